@@ -1,0 +1,24 @@
+/* How a drafter plugs in: its state begins with a wb_drafter that points at its functions. */
+#pragma once
+#include "api/drafter.h"
+#include "base/base.h"
+
+typedef struct {
+    /* Ids and the length of the history are checked before this is called. */
+    wb_status (*append)(wb_drafter *self, const int32_t *tokens, size_t count);
+    /* Returns the draft's length, or -1 when memory ran out. */
+    int (*draft)(wb_drafter *self, int32_t *draft, int most);
+    void (*accepted)(wb_drafter *self, int accepted); /* may be NULL */
+    wb_status (*merge)(wb_drafter *self, wb_job *job);
+    size_t (*bytes)(const wb_drafter *self);
+    void (*destroy)(wb_drafter *self);
+} wb_drafter_ops;
+
+struct wb_drafter {
+    const wb_drafter_ops *ops;
+    size_t appended; /* since the last merge; kept by base/drafter.c */
+    bool broken;     /* an update stopped half-way, so the counts cannot be trusted */
+};
+
+wb_status wb_check_tokens(const int32_t *tokens, size_t count, wb_job *job);
+wb_status wb_check_usable(const wb_drafter *drafter, wb_job *job);

@@ -1,0 +1,28 @@
+"""Compiles the extension module when a wheel is built, editable or not."""
+
+import runpy
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+from packaging.tags import platform_tags
+
+
+class CompileNative(BuildHookInterface):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        toolchain = runpy.run_path(str(Path(self.root, "native/toolchain.py")))
+        inside_wheel = f"workbench/{toolchain['EXTENSION']}"
+        self.scratch = tempfile.TemporaryDirectory()
+        editable = version == "editable"
+        output = Path(self.root, inside_wheel) if editable else Path(self.scratch.name, "native.so")
+        try:
+            toolchain["build_extension"](output)
+        except toolchain["BuildError"] as error:
+            raise SystemExit(str(error)) from None
+        if not editable:
+            # Nothing audits the binary against an old libc, so claim no manylinux tag.
+            platform = next(tag for tag in platform_tags() if "manylinux" not in tag)
+            build_data["tag"] = f"cp311-abi3-{platform}"
+            build_data["pure_python"] = False
+            build_data["force_include"][str(output)] = inside_wheel

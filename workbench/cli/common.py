@@ -1,0 +1,41 @@
+"""Options and output that the commands share."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON value and nothing else.")]
+Quick = Annotated[bool, typer.Option("--quick", help="Less input and fewer repeats.")]
+TokenizerName = Annotated[
+    str | None,
+    typer.Option("--tokenizer", help="A hub name, a tokenizer.json or a GGUF file."),
+]
+ModelName = Annotated[
+    str | None,
+    typer.Option("--model", help="A GGUF file, owner/repo/file.gguf, an Ollama or a hub name."),
+]
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def print_table(rows: list[dict[str, Any]]) -> None:
+    """Aligned columns, with numbers on the right."""
+    if not rows:
+        return
+    lines = [list(rows[0]), *([_cell(value) for value in row.values()] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    aligns = ["<" if isinstance(value, str) else ">" for value in rows[0].values()]
+    for line in lines:
+        cells = zip(line, aligns, widths, strict=True)
+        print("  ".join(f"{cell:{align}{width}}" for cell, align, width in cells).rstrip())
+
+
+def _cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+    return f"{value:,}" if type(value) is int else str(value)
