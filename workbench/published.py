@@ -1,0 +1,82 @@
+"""Figures that other people published, from data/published/. None was measured by this project.
+
+Every frame carries `source` and `machine`, so that a plot can say whose numbers it shows.
+"""
+
+import functools
+import tomllib
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from workbench import paths
+
+_FOLDER = paths.DATA / "published"
+
+
+@dataclass(frozen=True)
+class Source:
+    title: str
+    short: str
+    machine: str
+    setup: str
+    figures: dict[str, float]
+    statements: dict[str, str] = field(default_factory=dict)
+    author: str | None = None
+    date: str | None = None
+    url: str | None = None
+    note: str | None = None
+
+    @property
+    def label(self) -> str:
+        """For legends and captions."""
+        return f"published ({self.short}, {self.machine})"
+
+
+@functools.cache
+def source(name: str) -> Source:
+    """`original`, `follow_up` or `cpu_guide`."""
+    return Source(**tomllib.loads((_FOLDER / "sources.toml").read_text("utf-8"))[name])
+
+
+def _table(name: str, source_name: str) -> pl.DataFrame:
+    origin = source(source_name)
+    frame = pl.read_csv(_FOLDER / f"{name}.csv")
+    return frame.with_columns(source=pl.lit(origin.label), machine=pl.lit(origin.machine))
+
+
+def stages() -> pl.DataFrame:
+    """A row per `stage` and `static_mb` (0 is no static cache), null where nothing was published.
+
+    Columns: `us_per_drafted`, `load_ms`, `peak_mb` (the whole process), `static_memory_mb` (what
+    the static cache adds to that), `drafted`, `accepted` and `file_mb`.
+    """
+    without_cache = pl.col("peak_mb").filter(pl.col("static_mb") == 0).first().over("stage")
+    return _table("stages", "original").with_columns(
+        static_memory_mb=pl.col("peak_mb") - without_cache
+    )
+
+
+def builds() -> pl.DataFrame:
+    """Per `static_mb`: `llama_file_mb`, `constmap_file_mb` and llama.cpp's `build_peak_mb`."""
+    return _table("builds", "original")
+
+
+def followers() -> pl.DataFrame:
+    """How many `ngrams` of WikiText-103 have 1 to 64 `followers`, and their `share` of all.
+
+    The longer tail was not published, so the shares add up to a little under 1.
+    """
+    total = source("original").figures["ngrams"]
+    return _table("followers", "original").with_columns(share=pl.col("ngrams") / total)
+
+
+def follow_up() -> pl.DataFrame:
+    """A row per `quantity` and `static_mb`, with its `unit` and its `stock` and `fork` values."""
+    return _table("follow_up", "follow_up")
+
+
+def follow_up_value(quantity: str, build: str = "stock", static_mb: int | None = None) -> float:
+    """One figure of `follow_up()`, for the largest static cache unless another is named."""
+    rows = follow_up().filter(quantity=quantity).sort("static_mb")
+    return (rows if static_mb is None else rows.filter(static_mb=static_mb))[build][-1]
