@@ -1,0 +1,1 @@
+"""Corpora and tokenizers: from people's files to token ids."""

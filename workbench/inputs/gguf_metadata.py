@@ -1,0 +1,101 @@
+"""Reads the key-value header of a GGUF file.
+
+The `gguf` package makes numpy views of every string, which takes seconds for a large vocabulary.
+"""
+
+import mmap
+import struct
+from pathlib import Path
+from typing import Any
+
+from workbench import store
+from workbench.errors import InputError
+
+MAGIC = b"GGUF"
+
+_STRING, _ARRAY = 8, 9
+_NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
+_LENGTH = struct.Struct("<Q")
+_MAX_NESTING = 4
+
+
+def is_gguf(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+def read_metadata(path: store.PathLike, *, arrays: bool = True) -> dict[str, Any]:
+    """Every key with its value: numbers, strings and lists. `arrays=False` leaves lists out.
+
+    Bytes of a string that are not UTF-8 are kept, by the "surrogateescape" error handler.
+    """
+    file = store.user_path(path)
+    try:
+        if not is_gguf(file):
+            raise InputError(f"{file} is not a GGUF file: it does not start with 'GGUF'.")
+        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
+            return _Header(data, arrays).entries()
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    except (_BadHeaderError, struct.error, OverflowError) as error:
+        cause = error if isinstance(error, _BadHeaderError) else "it ends inside its header"
+        raise InputError(f"Cannot use {file}: {cause}. Download or convert it again.") from None
+
+
+class _BadHeaderError(Exception):
+    pass
+
+
+class _Header:
+    def __init__(self, data: mmap.mmap, keep_arrays: bool) -> None:
+        self.data, self.at, self.keep_arrays = data, len(MAGIC), keep_arrays
+
+    def entries(self) -> dict[str, Any]:
+        (version,) = self.numbers("I")
+        if version not in (2, 3):
+            raise _BadHeaderError("only little-endian GGUF files of version 2 or 3 can be read")
+        _tensors, count = self.numbers("Q", 2)
+        self.expect(count * _LENGTH.size)
+        entries = {}
+        for _ in range(count):
+            (key,) = self.strings(1)
+            (kind,) = self.numbers("I")
+            (value,) = self.values(kind, 1, depth=0)
+            if kind != _ARRAY or self.keep_arrays:
+                entries[key] = value
+        return entries
+
+    def values(self, kind: int, count: int, depth: int) -> list[Any]:
+        if kind in _NUMBERS:
+            return self.numbers(_NUMBERS[kind], count)
+        self.expect(count * _LENGTH.size)
+        if kind == _STRING:
+            return self.strings(count, keep=depth == 0 or self.keep_arrays)
+        if kind == _ARRAY and depth < _MAX_NESTING:
+            return [
+                self.values(self.numbers("I")[0], self.numbers("Q")[0], depth + 1)
+                for _ in range(count)
+            ]
+        raise _BadHeaderError(f"its header holds a value of the unknown type {kind}")
+
+    def numbers(self, code: str, count: int = 1) -> list[Any]:
+        size = count * struct.calcsize(f"<{code}")
+        self.expect(size)
+        self.at += size
+        return list(struct.unpack_from(f"<{count}{code}", self.data, self.at - size))
+
+    def strings(self, count: int, keep: bool = True) -> list[str]:
+        data, end, size, length_at = self.data, self.at, len(self.data), _LENGTH.unpack_from
+        strings = []
+        for _ in range(count):
+            start = end + 8
+            end = start + length_at(data, end)[0]
+            if keep and end <= size:
+                strings.append(data[start:end].decode("utf-8", "surrogateescape"))
+        self.at = end
+        self.expect(0)
+        return strings
+
+    def expect(self, size: int) -> None:
+        if self.at + size > len(self.data):
+            raise _BadHeaderError("its header promises more than the file holds")
