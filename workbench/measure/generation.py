@@ -1,0 +1,58 @@
+"""What one generated token costs on this machine, without speculation."""
+
+import polars as pl
+
+from workbench.models import llama, sources, timing
+from workbench.models.session import Session
+from workbench.progress import progress
+from workbench.settings import quick
+from workbench.token_ids import whole_number
+
+MEASURED = "measured here"
+GENERATION_SCHEMA = pl.Schema(
+    {
+        "model": pl.String,
+        "repeat": pl.Int64,
+        "depth": pl.Int64,
+        "tokens": pl.Int64,
+        "ms_per_token": pl.Float64,
+        "tokens_per_s": pl.Float64,
+        "source": pl.String,
+    }
+)
+_WARM_UP_TOKENS = 4
+
+
+def time_generation(
+    model: sources.ModelSource = None,
+    *,
+    repeats: int | None = None,
+    tokens: int | None = None,
+    depth: int | None = None,
+    threads: int | None = None,
+    gpu_layers: int | None = None,
+) -> pl.DataFrame:
+    """Times greedy generation of `tokens` (64) after `depth` (512) others, a row per repeat (5).
+
+    Loading, the prompt and a warm-up are not timed; picking each token is.
+    """
+    small = quick()
+    repeats = whole_number("repeats", (3 if small else 5) if repeats is None else repeats, 1, 1000)
+    tokens = whole_number("tokens", (8 if small else 64) if tokens is None else tokens, 1, 2**20)
+    llama.library()  # Say that it is missing before downloading a model for it.
+    chosen = sources.model(model)
+    if depth is None:
+        depth = min(32 if small else 512, (chosen.context_length or 2**20) // 2)
+    depth = whole_number("depth", depth, 0, 2**23)
+    rows = []
+    with (
+        progress(f"Timing {chosen.name}", repeats + 1) as bar,
+        Session(chosen, ctx=depth + tokens, threads=threads, gpu_layers=gpu_layers) as session,
+    ):
+        timing.fill_to(session, depth)
+        timing.generation_ms(session, min(tokens, _WARM_UP_TOKENS))
+        for repeat in range(repeats):
+            bar.advance()
+            ms = timing.generation_ms(session, tokens)
+            rows.append((chosen.name, repeat, depth, tokens, ms, 1000 / ms, MEASURED))
+    return pl.DataFrame(rows, schema=GENERATION_SCHEMA, orient="row")

@@ -1,0 +1,1 @@
+"""Language models: finding, converting and running them."""

@@ -1,0 +1,59 @@
+"""The memory that a model takes, worked out from its GGUF metadata."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_F16_BYTES, _F32_BYTES = 2, 4
+# llama.cpp rounds a context up to this many tokens.
+_CONTEXT_STEP = 256
+
+
+class Shape:
+    """The metadata under the architecture's own prefix. What is absent reads as 0."""
+
+    def __init__(self, metadata: Mapping[str, Any]) -> None:
+        self._metadata = metadata
+        self._prefix = f"{metadata.get('general.architecture')}."
+
+    def __getitem__(self, key: str) -> int:
+        value = self._metadata.get(self._prefix + key)
+        values = value if isinstance(value, list) else [value]
+        return max((item for item in values if isinstance(item, int)), default=0)
+
+    def per_layer(self, key: str) -> list[int]:
+        value = self._metadata.get(self._prefix + key)
+        return value if isinstance(value, list) else [self[key]] * min(self["block_count"], 9999)
+
+
+def _kv_heads(shape: Shape) -> list[int]:
+    """For each layer; 0 for a recurrent one."""
+    own = "attention.head_count_kv"
+    heads = shape.per_layer(own if shape[own] else "attention.head_count")
+    interval = shape["full_attention_interval"] or 1
+    return [count if (layer + 1) % interval == 0 else 0 for layer, count in enumerate(heads)]
+
+
+def kv_bytes_per_token(metadata: Mapping[str, Any]) -> int:
+    """At llama.cpp's default of 16 bits, with sliding-window layers at full length."""
+    shape = Shape(metadata)
+    head = shape["embedding_length"] // (shape["attention.head_count"] or 1)
+    key = shape["attention.key_length"] or head
+    # Latent attention keeps one vector that serves as both.
+    value = 0 if shape["attention.key_length_mla"] else shape["attention.value_length"] or head
+    return sum(_kv_heads(shape)) * (key + value) * _F16_BYTES
+
+
+def kv_bytes(metadata: Mapping[str, Any], ctx: int) -> int:
+    """The KV cache for `ctx` tokens, plus the fixed state of any state-space layers."""
+    shape = Shape(metadata)
+    inner, state = shape["ssm.inner_size"], shape["ssm.state_size"]
+    window = max(shape["ssm.conv_kernel"] - 1, 0) * (inner + 2 * shape["ssm.group_count"] * state)
+    recurrent = _kv_heads(shape).count(0) * (inner * state + window) * _F32_BYTES
+    return -(-ctx // _CONTEXT_STEP) * _CONTEXT_STEP * kv_bytes_per_token(metadata) + recurrent
+
+
+def working_bytes(metadata: Mapping[str, Any], ctx: int, batch: int) -> int:
+    """The activations and attention mask of one batch."""
+    shape = Shape(metadata)
+    per_token = 3 * shape["feed_forward_length"] + 4 * shape["embedding_length"] + ctx
+    return min(batch, ctx) * per_token * _F32_BYTES

@@ -1,0 +1,51 @@
+"""llama-cpp-python, imported on first use and kept quiet."""
+
+import ctypes
+import functools
+import os
+from collections import deque
+from typing import Any
+
+from workbench.errors import UnavailableError
+from workbench.host.probes import positive
+from workbench.host.processor import fast_cores
+
+_LOG_ERROR = 4
+_errors: deque[str] = deque(maxlen=8)
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int, ctypes.c_char_p, ctypes.c_void_p)
+def _keep_errors(level: int, text: bytes, _: Any) -> None:
+    if level == _LOG_ERROR:
+        _errors.append(text.decode(errors="replace").strip())
+
+
+@functools.cache
+def library() -> Any:
+    """The `llama_cpp` module, ready for use."""
+    try:
+        import llama_cpp
+    except (ImportError, OSError, RuntimeError) as error:
+        state = "not installed" if isinstance(error, ImportError) else f"broken ({error})"
+        raise UnavailableError(
+            f"Running a model needs llama-cpp-python, which is {state}. In the checkout run "
+            '`make lab` or `pip install ".[llama]"`; it compiles once, for some minutes.'
+        ) from error
+    llama_cpp.llama_log_set(_keep_errors, None)
+    llama_cpp.llama_backend_init()
+    return llama_cpp
+
+
+def logged_error() -> str:
+    """The first error that llama.cpp logged since the last call, which is usually the cause."""
+    first = _errors[0].split(": ", 1)[-1] if _errors else "it gave no reason"
+    _errors.clear()
+    return first
+
+
+def has_gpu() -> bool:
+    return bool(library().llama_supports_gpu_offload())
+
+
+def default_threads() -> int:
+    return positive(os.environ.get("OMP_NUM_THREADS")) or fast_cores()

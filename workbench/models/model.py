@@ -1,0 +1,144 @@
+"""A GGUF model, as far as it can be known without loading it."""
+
+import functools
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from workbench import store
+from workbench.errors import InputError, UnavailableError
+from workbench.host import memory
+from workbench.inputs.gguf_metadata import read_metadata
+from workbench.models import chat, footprint
+from workbench.token_ids import TokenArray
+
+if TYPE_CHECKING:
+    from workbench.inputs.tokenizers import Tokenizer
+
+_SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
+# Files often name one end token of several, so llama.cpp also knows these by their text.
+_END_TEXTS = {
+    *("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>", "<EOT>"),
+    *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<end_of_turn>", "<turn|>"),
+    *("<|return|>", "<|call|>"),
+}
+
+
+def shard_names(name: str) -> list[str]:
+    """All the files of a model that is split like `m-00001-of-00003.gguf`; else just `name`."""
+    if not (match := _SHARD.fullmatch(name)) or not int(match[3]):
+        return [name]
+    return [f"{match[1]}-{part + 1:05}-of-{match[3]}.gguf" for part in range(int(match[3]))]
+
+
+class Model:
+    """`name` is for people; `metadata` is the GGUF header. Nothing here needs llama.cpp."""
+
+    def __init__(self, path: Path, name: str, *, converted_from: str | None = None) -> None:
+        self.files = [path.with_name(shard) for shard in shard_names(path.name)]
+        self.path, self.name, self.converted_from = self.files[0], name, converted_from
+        if missing := [file for file in self.files if not file.is_file()]:
+            raise InputError(f"{missing[0]}, a part of {name}, is missing; fetch it too.")
+        self.metadata = read_metadata(self.path)
+        self.size_bytes = sum(file.stat().st_size for file in self.files)
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name}: {self.size_bytes / 1e6:,.0f} MB>"
+
+    @functools.cached_property
+    def content_hash(self) -> str:
+        hashes = [store.file_hash(file) for file in self.files]
+        return hashes[0] if len(hashes) == 1 else store.key_of(*hashes)
+
+    @functools.cached_property
+    def tokenizer(self) -> "Tokenizer":
+        from workbench.inputs.tokenizers import tokenizer
+
+        return tokenizer(self.path)
+
+    @property
+    def context_length(self) -> int | None:
+        """The context that it was trained for, if the file says."""
+        return footprint.Shape(self.metadata)["context_length"] or None
+
+    @property
+    def vocab_size(self) -> int:
+        return len(self._vocabulary) or footprint.Shape(self.metadata)["vocab_size"]
+
+    @property
+    def _vocabulary(self) -> list[Any]:
+        tokens = self.metadata.get("tokenizer.ggml.tokens")
+        return tokens if isinstance(tokens, list) else []
+
+    def _special_id(self, role: str) -> int | None:
+        token = self.metadata.get(f"tokenizer.ggml.{role}_token_id")
+        return token if isinstance(token, int) and 0 <= token < len(self._vocabulary) else None
+
+    @functools.cached_property
+    def end_tokens(self) -> frozenset[int]:
+        """The ids that end an answer: none, one or several."""
+        declared = {self._special_id(role) for role in ("eos", "eot", "eom")}
+        named = {token for token, text in enumerate(self._vocabulary) if text in _END_TEXTS}
+        return frozenset(token for token in declared | named if token is not None)
+
+    def chat_prompt(self, messages: chat.Messages) -> str:
+        """The messages, or one user's text, in the model's chat template.
+
+        A base model has no template, and gets the messages' text alone.
+        """
+        template = self.metadata.get("tokenizer.chat_template")
+        if not isinstance(template, str) or not template:
+            return "\n\n".join(message["content"] for message in chat.as_messages(messages))
+        bos, eos = (
+            "" if (token := self._special_id(role)) is None else self._vocabulary[token]
+            for role in ("bos", "eos")
+        )
+        return chat.render(template, messages, bos=bos, eos=eos)
+
+    def prompt_tokens(self, text: str) -> TokenArray:
+        """The ids of `text`, behind one start token if the model expects it."""
+        ids = self.tokenizer.encode(text)
+        usual = self.metadata.get("tokenizer.ggml.model") == "llama" or self.metadata.get(
+            "tokenizer.ggml.pre"
+        ) in ("llama-bpe", "llama3", "tekken")
+        start = self._special_id("bos")
+        if start is None or not self.metadata.get("tokenizer.ggml.add_bos_token", usual):
+            return ids
+        return ids if len(ids) and ids[0] == start else np.insert(ids, 0, start)
+
+    def memory_bytes(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> int:
+        """An estimate of what loading it and filling the context adds to a process."""
+        kv = sequences * footprint.kv_bytes(self.metadata, ctx)
+        return self.size_bytes + kv + footprint.working_bytes(self.metadata, ctx, batch)
+
+    def context_for(self, prompt_tokens: int, new_tokens: int, ctx: int | None = None) -> int:
+        """A context that holds the prompt and as much of the answer as the limit allows."""
+        limit = ctx or self.context_length
+        if limit and prompt_tokens >= limit:
+            remedy = "raise ctx" if ctx else "pick a model with a longer context"
+            raise InputError(
+                f"The prompt has {prompt_tokens:,} tokens, which leaves {self.name} no room in a "
+                f"context of {limit:,}. Shorten it, or {remedy}."
+            )
+        wanted = prompt_tokens + new_tokens
+        return ctx or min(wanted, limit or wanted)
+
+    def require_room(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> None:
+        """Refuses a context that the model was not trained for, or that memory cannot hold."""
+        if self.context_length and ctx > self.context_length:
+            raise InputError(
+                f"{self.name} has a context of {self.context_length:,} tokens, not {ctx:,}. "
+                "Shorten the text, or pick a model with a longer context."
+            )
+        needed, total = (
+            self.memory_bytes(ctx, batch=batch, sequences=sequences),
+            memory.total_bytes(),
+        )
+        if total and needed > total - memory.SYSTEM_BYTES:
+            raise UnavailableError(
+                f"{self.name} needs about {needed / 2**30:.1f} GB with a context of {ctx:,} "
+                f"({self.size_bytes / 2**30:.1f} GB of it weights), and this machine has "
+                f"{total / 2**30:.1f} GB in all. Pick a smaller model, quantisation or context."
+            )

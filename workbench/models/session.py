@@ -1,0 +1,286 @@
+"""A loaded model and its context: the forward pass, and going back on it."""
+
+import ctypes
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from workbench.errors import InputError, UnavailableError
+from workbench.models import llama
+from workbench.models.model import Model
+from workbench.token_ids import TokenArray, Tokens, as_token_ids, whole_number
+
+Logits = NDArray[np.float32]
+MAX_THREADS = 512  # ggml's own limit
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """Holds only what truncation cannot bring back, which for most models is nothing."""
+
+    tokens: TokenArray
+    state: Any
+    owner: object
+
+    @property
+    def position(self) -> int:
+        return len(self.tokens)
+
+
+class Session:
+    """Runs `model` with room for `ctx` tokens; `gpu_layers=None` uses a GPU if there is one.
+
+    Whatever would make llama.cpp abort the process is refused here first.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        *,
+        ctx: int,
+        threads: int | None = None,
+        batch: int = 512,
+        gpu_layers: int | None = None,
+        sequences: int = 1,
+    ) -> None:
+        self.model = model
+        self.ctx = whole_number("ctx", ctx, 1, 2**24)
+        self.batch = whole_number("batch", batch, 1, 8192)
+        self.sequences = whole_number("sequences", sequences, 1, min(64, self.batch))
+        self._threads = _checked_threads(llama.default_threads() if threads is None else threads)
+        layers = -1 if gpu_layers is None else whole_number("gpu_layers", gpu_layers, 0, 9999)
+        self._lib = lib = llama.library()
+        model.require_room(self.ctx, batch=self.batch, sequences=self.sequences)
+        self.on_gpu = layers != 0 and llama.has_gpu()
+        self._lock = threading.RLock()
+        self._owned: list[tuple[Any, Any]] = []
+        self._release = weakref.finalize(self, _free, self._owned)
+        try:
+            weights = self._load_weights(layers)
+            self._context = self._make_context(weights)
+        except BaseException:
+            self._release()
+            raise
+        self._memory = lib.llama_get_memory(self._context)
+        self.vocab_size: int = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(weights))
+        stateful = lib.llama_model_is_recurrent(weights) or lib.llama_model_is_hybrid(weights)
+        self.can_roll_back = not stateful
+        self._history = np.zeros(self.ctx, np.int32)
+        self._batch = self._own(lib.llama_batch_init(self.batch, 0, 1), lib.llama_batch_free)
+        self._batch_tokens, self._batch_positions, self._batch_outputs = (
+            np.ctypeslib.as_array(field, (self.batch,))
+            for field in (self._batch.token, self._batch.pos, self._batch.logits)
+        )
+        for index in range(self.batch):
+            self._batch.n_seq_id[index], self._batch.seq_id[index][0] = 1, 0
+
+    def _own(self, pointer: Any, free: Any) -> Any:
+        self._owned.append((pointer, free))
+        return pointer
+
+    def _load_weights(self, layers: int) -> Any:
+        lib = self._lib
+        settings = lib.llama_model_default_params()
+        settings.n_gpu_layers = layers
+        llama.logged_error()
+        weights = lib.llama_model_load_from_file(os.fsencode(self.model.path), settings)
+        if not weights:
+            raise InputError(
+                f"llama.cpp cannot load {self.model.name}: {llama.logged_error()}. Fetch the file "
+                "again, or upgrade llama-cpp-python if the architecture is new."
+            )
+        self._own(weights, lib.llama_model_free)
+        if lib.llama_model_has_encoder(weights) or lib.llama_model_is_diffusion(weights):
+            raise InputError(f"{self.model.name} does not generate token by token; pick another.")
+        return weights
+
+    def _make_context(self, weights: Any) -> Any:
+        lib = self._lib
+        settings = lib.llama_context_default_params()
+        settings.n_ctx = self.ctx * self.sequences
+        settings.n_seq_max = self.sequences
+        settings.n_batch = settings.n_ubatch = self.batch
+        settings.n_threads = settings.n_threads_batch = self._threads
+        # Left on, these two still send long batches to the GPU when no layer lives there.
+        settings.op_offload = settings.offload_kqv = self.on_gpu
+        context = lib.llama_init_from_model(weights, settings)
+        if not context:
+            raise UnavailableError(
+                f"llama.cpp cannot make a context of {self.ctx:,} tokens for {self.model.name}: "
+                f"{llama.logged_error()}. Try a smaller context or fewer GPU layers."
+            )
+        self._own(context, lib.llama_free)
+        if not lib.llama_get_memory(context):
+            raise InputError(f"{self.model.name} is an embedding model; pick one that generates.")
+        self.batch = min(self.batch, lib.llama_n_batch(context))
+        return context
+
+    @contextmanager
+    def _open(self) -> Iterator[None]:
+        with self._lock:
+            if not self._release.alive:
+                raise InputError("This session is closed; make a new one.")
+            yield
+
+    @property
+    def position(self) -> int:
+        """How many tokens the context holds."""
+        with self._open():
+            return self._length(0)
+
+    def _length(self, sequence: int) -> int:
+        # Asked and not counted, so that it is right even after an interrupt.
+        return self._lib.llama_memory_seq_pos_max(self._memory, sequence) + 1
+
+    @property
+    def threads(self) -> int:
+        return self._threads
+
+    @threads.setter
+    def threads(self, count: int) -> None:
+        with self._open():
+            self._threads = _checked_threads(count)
+            self._lib.llama_set_n_threads(self._context, self._threads, self._threads)
+
+    def decode(self, tokens: Tokens, *, logits: Literal["last", "all", "none"] = "last") -> Logits:
+        """Appends `tokens` and returns [rows, vocabulary] logits, once the work has finished."""
+        if logits not in ("last", "all", "none"):
+            raise InputError(f'logits must be "last", "all" or "none", not {logits!r}.')
+        ids = self._checked(tokens)
+        with self._open():
+            start = self._length(0)
+            self._require_space(start, len(ids))
+            self._history[start : start + len(ids)] = ids
+            rows = []
+            for at in range(0, len(ids), self.batch):
+                count = min(self.batch, len(ids) - at)
+                ends = logits == "last" and at + count == len(ids)
+                self._batch_tokens[:count] = ids[at : at + count]
+                self._batch_positions[:count] = np.arange(start + at, start + at + count)
+                rows.append(self._forward(count, count if logits == "all" else int(ends)))
+            return rows[0] if len(rows) == 1 else np.concatenate(rows)
+
+    def step_sequences(self, tokens: Tokens) -> Logits:
+        """Appends one token to each sequence in one pass, as a server with several slots does."""
+        ids = self._checked(tokens)
+        if len(ids) > self.sequences:
+            raise InputError(f"{len(ids)} tokens were given for {self.sequences} sequences.")
+        with self._open():
+            lengths = [self._length(sequence) for sequence in range(len(ids))]
+            self._require_space(max(lengths), 1)
+            self._history[lengths[0]] = ids[0]
+            self._batch_tokens[: len(ids)] = ids
+            self._batch_positions[: len(ids)] = lengths
+            try:
+                for sequence in range(len(ids)):
+                    self._batch.seq_id[sequence][0] = sequence
+                return self._forward(len(ids), len(ids))
+            finally:
+                for sequence in range(len(ids)):
+                    self._batch.seq_id[sequence][0] = 0
+
+    def _checked(self, tokens: Tokens) -> TokenArray:
+        ids = as_token_ids(tokens)
+        if len(ids) == 0:
+            raise InputError("There are no tokens to decode; give at least one.")
+        if ids.max() >= self.vocab_size:
+            raise InputError(
+                f"Token id {ids.max()} is outside the {self.vocab_size:,} of {self.model.name}; "
+                "use this model's tokenizer, and caches that were built with it."
+            )
+        return ids
+
+    def _require_space(self, held: int, more: int) -> None:
+        if held + more > self.ctx:
+            raise InputError(
+                f"{more:,} more tokens after {held:,} do not fit a context of {self.ctx:,}; "
+                "shorten the text or raise ctx."
+            )
+
+    def _forward(self, count: int, outputs: int) -> Logits:
+        """Runs the first `count` tokens of the batch, with logits for the last `outputs`."""
+        self._batch_outputs[: count - outputs] = 0
+        self._batch_outputs[count - outputs : count] = 1
+        self._batch.n_tokens = count
+        status = self._lib.llama_decode(self._context, self._batch)
+        # A GPU returns before it has finished.
+        self._lib.llama_synchronize(self._context)
+        if status != 0:
+            raise UnavailableError(
+                f"llama.cpp failed on a batch of {count} ({status}): {llama.logged_error()}. "
+                "Try a smaller context or fewer GPU layers."
+            )
+        if outputs == 0:
+            return np.empty((0, self.vocab_size), np.float32)
+        pointer = self._lib.llama_get_logits(self._context)
+        rows = np.empty((outputs, self.vocab_size), np.float32)
+        ctypes.memmove(rows.ctypes.data, pointer, rows.nbytes)
+        return rows
+
+    def truncate(self, length: int) -> bool:
+        """Keeps the first `length` tokens. False, with nothing changed, if the model cannot."""
+        with self._open():
+            held = self._length(0)
+            if whole_number("length", length, 0, held) == held:
+                return True
+            return bool(self._lib.llama_memory_seq_rm(self._memory, 0, int(length), -1))
+
+    def checkpoint(self) -> Checkpoint:
+        """A point that `restore` can return to, for as long as the tokens before it stay."""
+        with self._open():
+            tokens, state = self._history[: self._length(0)].copy(), None
+            if len(tokens) and not self.can_roll_back:
+                partial = self._lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+                size = self._lib.llama_state_seq_get_size_ext(self._context, 0, partial)
+                state = (ctypes.c_uint8 * size)()
+                self._lib.llama_state_seq_get_data_ext(self._context, state, size, 0, partial)
+            return Checkpoint(tokens, state, self._lock)
+
+    def restore(self, checkpoint: Checkpoint) -> None:
+        with self._open():
+            kept = self._history[: min(checkpoint.position, self._length(0))]
+            if checkpoint.owner is not self._lock or not np.array_equal(kept, checkpoint.tokens):
+                raise InputError(
+                    "This checkpoint is of tokens that the session does not hold; "
+                    "reset it and decode them again."
+                )
+            state, partial = checkpoint.state, self._lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
+            restored = state is None or self._lib.llama_state_seq_set_data_ext(
+                self._context, state, len(state), 0, partial
+            )
+            # A hybrid model's attention layers still hold the later tokens.
+            if not (
+                restored and self._lib.llama_memory_seq_rm(self._memory, 0, checkpoint.position, -1)
+            ):
+                raise UnavailableError(f"llama.cpp could not restore: {llama.logged_error()}.")
+
+    def reset(self) -> None:
+        with self._open():
+            self._lib.llama_memory_clear(self._memory, False)
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def _checked_threads(count: int) -> int:
+    return whole_number("threads", count, 1, MAX_THREADS)
+
+
+def _free(owned: list[tuple[Any, Any]]) -> None:
+    while owned:
+        pointer, free = owned.pop()
+        free(pointer)

@@ -1,0 +1,44 @@
+"""The two kinds of work that every model benchmark here times."""
+
+import time
+
+import numpy as np
+
+from workbench.models.session import Session
+from workbench.token_ids import TokenArray
+
+
+def filler(session: Session, count: int) -> TokenArray:
+    """Seeded random ids. A forward pass costs the same whatever the tokens say."""
+    return np.random.default_rng(count).integers(session.vocab_size, size=count, dtype=np.int32)
+
+
+def fill_to(session: Session, depth: int) -> None:
+    """Leaves exactly `depth` tokens in the context."""
+    if session.position > depth and not session.truncate(depth):
+        session.reset()
+    if missing := depth - session.position:
+        session.decode(filler(session, missing), logits="none")
+
+
+def generation_ms(session: Session, tokens: int) -> float:
+    """Milliseconds a token of greedy generation, from the present depth and back to it."""
+    before = session.checkpoint()
+    token = int(filler(session, 1)[0])
+    start = time.perf_counter()
+    for _ in range(tokens):
+        token = int(session.decode([token])[0].argmax())
+    seconds = time.perf_counter() - start
+    session.restore(before)
+    return 1000 * seconds / tokens
+
+
+def prompt_ms(session: Session, tokens: int, batch: int | None = None) -> float:
+    """Milliseconds a token of prompt processing, `batch` tokens to a pass."""
+    before, ids, batch = session.checkpoint(), filler(session, tokens), batch or session.batch
+    start = time.perf_counter()
+    for at in range(0, tokens, batch):
+        session.decode(ids[at : at + batch], logits="last" if at + batch >= tokens else "none")
+    seconds = time.perf_counter() - start
+    session.restore(before)
+    return 1000 * seconds / tokens
