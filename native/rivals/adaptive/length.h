@@ -1,0 +1,41 @@
+/* How many of the guesses to verify.
+ *
+ * A run of guesses ends at its first wrong one, where the model supplies the right token. That is
+ * the same place however the run is cut into passes, so the best cut is the one that gets there
+ * in the least expected time. With time[i] the time still needed once i guesses have held:
+ *
+ *     time[i] = the least, over k, of  pass[k + 1] + chance(the next k + 1 hold) * time[i + k + 1]
+ *
+ * It is k + 1 because a pass also yields the token after its draft. Nothing is assumed about the
+ * shape of the curve, so steps and cliffs are handled like any other cost. */
+#pragma once
+#include "rivals/rival.h"
+
+/* Looking two passes ahead is enough to tell whether stopping short of a cliff pays. */
+enum { MAX_GUESSES = 2 * WB_ADAPTIVE_MAX_BATCH };
+
+/* `pass_ms[k]` is the cost of a pass with k drafted tokens, for k up to `most`. */
+static inline int best_length(const float *chances, int count, const float *pass_ms, int most,
+                              const wb_adaptive_settings *settings) {
+    float time[MAX_GUESSES + 1];
+    int length = 0;
+    time[count] = pass_ms[0];
+    for (int i = count - 1; i >= 0; i--) {
+        float held = 1, replay_ms = 0;
+        for (int k = 0; k <= most && i + k <= count; k++) {
+            float chance = i + k < count ? chances[i + k] : 0;
+            float expected = pass_ms[k] + (chance > 0 ? held * chance * time[i + k + 1] : 0);
+            if (settings->replays && k > 0) expected += settings->checkpoint_ms + replay_ms;
+            if (k == 0 || expected < time[i]) {
+                time[i] = expected;
+                length = k;
+            }
+            /* The second pass yields a token of its own, which is worth a plain pass. */
+            if (k < most)
+                replay_ms +=
+                    held * (1 - chance) * (settings->restore_ms + pass_ms[k + 1] - pass_ms[0]);
+            held *= chance;
+        }
+    }
+    return length;
+}

@@ -1,0 +1,43 @@
+/* What the latest tokens say about the next: which passage is being copied, and how well
+ * guessing has gone. An edit breaks every exact match, but the copy usually resumes close by:
+ *
+ *     source   total = total + price * count
+ *     output   total = total + cost
+ *                              ^ the cursor waits at `price`; after one miss `*` is aligned
+ */
+#pragma once
+#include "rivals/adaptive/sources.h"
+
+enum { RESUME_WINDOW = 8 };
+
+typedef struct {
+    long cursor;    /* the source of the next token if the copy goes on; 0 is none */
+    int missed;     /* tokens since the copy last went on */
+    float strength; /* the tokens copied, fading with each miss */
+    float recent_hits, steady_hits; /* moving shares of best guesses that were right */
+} trail;
+
+static inline trail new_trail(void) { return (trail){.recent_hits = 0.3f, .steady_hits = 0.3f}; }
+
+static inline long aligned_source(const trail *t) { return t->cursor ? t->cursor + t->missed : 0; }
+
+static inline bool on_trail(const trail *t, long position) {
+    if (!t->cursor || position < t->cursor) return false;
+    return position <= t->cursor + (t->missed ? t->missed + RESUME_WINDOW : 0);
+}
+
+/* `from` is the best source of the token that came, or NULL if it had none. */
+static inline void trail_advance(trail *t, const source *from, bool guessed) {
+    t->recent_hits += 0.3f * ((float)guessed - t->recent_hits);
+    t->steady_hits += 0.05f * ((float)guessed - t->steady_hits);
+    bool resumed = from && on_trail(t, from->position);
+    if (resumed || (from && (float)from->match + 1 >= t->strength)) {
+        float copied = (resumed ? t->strength : (float)from->match) + 1;
+        t->strength = copied < LONGEST_MATCH ? copied : LONGEST_MATCH;
+        t->cursor = from->position + 1;
+        t->missed = 0;
+    } else {
+        t->strength *= 0.7f;
+        t->missed++;
+    }
+}

@@ -1,0 +1,64 @@
+/* The prompt lookup of transformers, vLLM and llama-cpp-python: take the longest ending of the
+ * history, of min_n to max_n tokens, that also occurs earlier, and draft what followed its first
+ * occurrence.
+ *
+ *     max_n = 2:   [1 2] 3 1 2 4 [1 2]   drafts   3 1 2 ...
+ */
+#include "rivals/rival.h"
+
+typedef struct {
+    rival r;
+    int min_n, max_n, end_count;
+    int32_t end_tokens[WB_MAX_END_TOKENS];
+} prompt_lookup;
+
+static bool is_end(const prompt_lookup *d, int32_t token) {
+    for (int i = 0; i < d->end_count; i++)
+        if (d->end_tokens[i] == token) return true;
+    return false;
+}
+
+static int draft_tokens(wb_drafter *self, int32_t *draft, int most) {
+    prompt_lookup *d = (prompt_lookup *)self;
+    const int32_t *tokens = d->r.tokens;
+    long length = d->r.length, longest = 0, source = 0;
+    /* One pass finds every n at once: only a longer match displaces an earlier one. */
+    for (long next = 1; next < length && longest < d->max_n; next++) {
+        long n = 0, limit = smaller(next, d->max_n);
+        while (n < limit && tokens[next - 1 - n] == tokens[length - 1 - n]) n++;
+        if (n > longest) {
+            longest = n;
+            source = next;
+        }
+    }
+    if (longest < d->min_n)
+        return no_draft(&d->r, "the last min_n tokens have not occurred before");
+    long available = length - source;
+    for (long i = 0; i < smaller(available, most); i++)
+        if (is_end(d, tokens[source + i]))
+            return copy_draft(&d->r, source, i, draft, most, "the copy reached an end token");
+    return copy_draft(&d->r, source, available, draft, most, "the copy reached the present");
+}
+
+static const wb_drafter_ops OPS = {
+    .append = rival_append,
+    .draft = draft_tokens,
+    .merge = rival_merge,
+    .bytes = rival_bytes,
+    .destroy = rival_destroy,
+};
+
+wb_status wb_prompt_lookup_new(int min_n, int max_n, const int32_t *end_tokens, int end_count,
+                               wb_drafter **out, wb_job *job) {
+    TRY(rival_check("min_n", min_n, 1, MAX_KEY, job));
+    TRY(rival_check("max_n", max_n, min_n, MAX_KEY, job));
+    TRY(rival_check("the number of end tokens", end_count, 0, WB_MAX_END_TOKENS, job));
+    prompt_lookup *d = rival_new(sizeof *d, &OPS);
+    if (!d) return WB_NO_MEMORY;
+    d->min_n = min_n;
+    d->max_n = max_n;
+    d->end_count = end_count;
+    for (int i = 0; i < end_count; i++) d->end_tokens[i] = end_tokens[i];
+    *out = &d->r.base;
+    return WB_OK;
+}
