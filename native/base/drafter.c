@@ -35,7 +35,8 @@ wb_status wb_drafter_append(wb_drafter *drafter, const int32_t *tokens, size_t c
     return WB_OK;
 }
 
-wb_status wb_drafter_draft(wb_drafter *drafter, int32_t *draft, int most, int *length, wb_job *job) {
+wb_status wb_drafter_draft(wb_drafter *drafter, int32_t *draft, int most, int *length,
+                           wb_job *job) {
     TRY(wb_check_usable(drafter, job));
     if (most < 0 || most > WB_MAX_DRAFT)
         return wb_fail(job, WB_BAD_INPUT, "the draft length must be 0 to %d, not %d", WB_MAX_DRAFT,
