@@ -1,0 +1,33 @@
+"""test_NAME.py gets notebooks/NAME.ipynb, already run in a browser, as `notebook`."""
+
+import pytest
+
+from tests.notebooks.lab import find_chromium, running_lab
+
+
+def pytest_addoption(parser):
+    parser.addoption("--loads", type=int, default=0, help="load figures this often under stress")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "lab" in item.fixturenames and item.path.parent.name == "notebooks":
+            item.add_marker(pytest.mark.browser)
+
+
+# Not for the whole session: Playwright keeps an event loop running, which other tests would meet.
+@pytest.fixture(scope="package")
+def lab(tmp_path_factory):
+    if not find_chromium():
+        pytest.skip("chromium is not on PATH")
+    with running_lab(tmp_path_factory.mktemp("lab")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def notebook(lab, request):
+    with lab.open(request.path.stem.removeprefix("test_")) as opened:
+        opened.run_all()
+        yield opened
+        opened.check()

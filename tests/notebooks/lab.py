@@ -1,0 +1,255 @@
+"""A real JupyterLab on loopback, driven through Chromium."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import contextmanager
+
+import nbformat
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import ROOT
+
+PATIENCE_MS = 300_000
+CHROMIUM_FLAGS = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+SETTINGS = {
+    "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
+    # Cells out of sight stay in the page, where a test can count what they drew.
+    "notebook-extension/tracker": {"windowingMode": "none"},
+    "docmanager-extension/plugin": {"autosave": False},
+}
+PANEL = "window.jupyterapp.shell.currentWidget"
+MARKS = ".trace .point, .trace .js-line, .trace .js-fill, .trace .textpoint, .trace path, .hm image"
+
+
+def find_chromium():
+    names = ["chromium", "chromium-browser", "google-chrome"]
+    mac = "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"
+    return next(filter(None, map(shutil.which, [*names, mac])), None)
+
+
+class Notebook:
+    """One notebook open in a page of its own. `page` is Playwright's."""
+
+    def __init__(self, page):
+        self.page = page
+        self.script_errors = []
+        page.on("pageerror", lambda error: self.script_errors.append(str(error)))
+
+    def command(self, name, **arguments):
+        script = "([name, args]) => { window.jupyterapp.commands.execute(name, args) }"
+        self.page.evaluate(script, [name, arguments])
+
+    def wait_for_kernel(self):
+        kernel = f"window.jupyterapp && {PANEL}?.sessionContext?.session?.kernel"
+        self.wait_until(f"({kernel})?.status === 'idle' && {PANEL}.content.widgets.length")
+
+    def wait_until(self, condition):
+        self.page.wait_for_function(f"() => Boolean({condition})", polling=250)
+
+    def run_all(self):
+        """Runs every cell, and fails on an error or on a figure with nothing in it."""
+        self.command("notebook:run-all-cells")
+        cells = f"{PANEL}.content.widgets.map(cell => cell.model).filter(m => m.type === 'code')"
+        failed = "m.outputs.toJSON().some(output => output.output_type === 'error')"
+        self.wait_until(f"{cells}.every(m => m.executionCount) || {cells}.some(m => {failed})")
+        self.check()
+
+    def outputs(self):
+        cells = self.page.evaluate(f"() => {PANEL}.model.toJSON().cells")
+        return [output for cell in cells for output in cell.get("outputs", [])]
+
+    def check(self):
+        errors = ["\n".join(o["traceback"]) for o in self.outputs() if "traceback" in o]
+        assert not errors, re.sub(r"\x1b\[[0-9;]*m", "", errors[0])
+        self.settle()
+        text = self.page.locator(".jp-Notebook").inner_text()
+        assert not re.search("Error displaying widget|Click to show javascript error", text)
+        unexpected = self.page.locator(".wb-error", has_text=re.compile("^Unexpected "))
+        assert not unexpected.all_inner_texts()
+        for figure in self.figures():
+            assert figure["state"] == "drawn" and figure["marks"] > 0, figure
+
+    def settle(self):
+        """Waits until every widget is on the page and every visible figure has been drawn."""
+        self.wait_until(
+            """[...document.querySelectorAll('.jp-OutputArea-output')].every(output =>
+                 !output.textContent.startsWith('Loading widget')
+                 && (output.dataset.mimeType !== 'application/vnd.jupyter.widget-view+json'
+                     || output.childElementCount))
+               && [...document.querySelectorAll('.wb-view')].every(view => {
+                 const state = view.querySelector('.wb-figure')?.dataset.state;
+                 return !view.clientWidth || (state && state !== 'waiting');
+               })"""
+        )
+
+    def figures(self, within=None):
+        """Each visible figure's title, subtitle, text, trace names, and traces and marks drawn."""
+        return (
+            (within or self.page)
+            .locator(".wb-figure:not([data-state=blank]):visible")
+            .evaluate_all(
+                """(frames, marks) => frames.map(frame => ({
+                 state: frame.dataset.state,
+                 title: frame.querySelector('.wb-title').textContent,
+                 subtitle: frame.querySelector('.wb-subtitle').textContent,
+                 text: [...frame.querySelectorAll('svg text')].map(text => text.textContent),
+                 names: (frame.querySelector('.wb-plot').data ?? []).map(trace => trace.name),
+                 traces: frame.querySelectorAll('.cartesianlayer .trace, .hm').length,
+                 marks: frame.querySelectorAll(marks).length,
+               }))""",
+                MARKS,
+            )
+        )
+
+    def widget(self, name):
+        """The part made by `column(..., name=name)`, or anything else of class `wb-NAME`."""
+        return self.page.locator(f".wb-{name}")
+
+    def slide(self, label, value, within=None):
+        """Types a value into the read-out of the slider with this label."""
+        slider = (within or self.page).locator(".widget-slider", has_text=label)
+        slider.locator(".widget-readout").fill(str(value))
+        slider.locator(".widget-readout").press("Enter")
+
+    def click_mark(self, mark):
+        """Clicks a bar or a point, which plotly covers with a layer of its own."""
+        mark.scroll_into_view_if_needed()
+        mark.hover(force=True)
+        expect(self.page.locator(".hovertext").first).to_be_visible()
+        mark.click(force=True)
+
+    def set_theme(self, mode):
+        light = str(mode == "light").lower()
+        if self.page.evaluate("() => document.body.dataset.jpThemeLight") != light:
+            self.command("apputils:change-theme", theme=f"JupyterLab {mode.title()}")
+            self.wait_until(f"document.body.dataset.jpThemeLight === '{light}'")
+            self.wait_until("!document.querySelector('#jupyterlab-splash')")
+            self.settle()
+
+    def screenshots(self, folder, name, modes=("light", "dark")):
+        """Pictures of the whole notebook, a screen at a time."""
+        folder.mkdir(parents=True, exist_ok=True)
+        scroller = self.page.locator(".jp-Notebook .jp-WindowedPanel-outer")
+        paths = []
+        for mode in modes:
+            self.set_theme(mode)
+            screen, height = scroller.evaluate(
+                """box => [box.clientHeight, [...box.querySelectorAll('.jp-Cell')].at(-1)
+                     .getBoundingClientRect().bottom - box.getBoundingClientRect().top
+                     + box.scrollTop]"""
+            )
+            for number, top in enumerate(range(0, int(height), screen - 60), 1):
+                scroller.evaluate("(box, top) => { box.scrollTop = top }", top)
+                self.page.wait_for_timeout(300)
+                paths.append(folder / f"{name}-{mode}-{number}.png")
+                self.page.screenshot(path=paths[-1], clip=scroller.bounding_box())
+        self.set_theme("light")
+        return paths
+
+
+class Lab:
+    def __init__(self, browser, folder, url, token):
+        self._context = browser.new_context(viewport={"width": 1100, "height": 1500})
+        self._context.set_default_timeout(PATIENCE_MS)
+        self._url, self._token = url, token
+        self.folder = folder
+
+    def write(self, *cells):
+        """Makes a notebook of these code cells, and returns its name."""
+        name = f"cells_{secrets.token_hex(4)}"
+        kernel = {"name": "python3", "display_name": "Python 3"}
+        notebook = nbformat.v4.new_notebook(metadata={"kernelspec": kernel})
+        notebook.cells = [nbformat.v4.new_code_cell(cell) for cell in cells]
+        nbformat.write(notebook, self.folder / f"{name}.ipynb")
+        return name
+
+    @contextmanager
+    def open(self, name):
+        notebook = Notebook(self._context.new_page())
+        try:
+            workspace = secrets.token_hex(4)
+            address = f"{self._url}doc/workspaces/{workspace}/tree/{name}.ipynb"
+            notebook.page.goto(f"{address}?token={self._token}")
+            notebook.wait_for_kernel()
+            notebook.page.evaluate("() => window.jupyterapp.shell.collapseLeft()")
+            notebook.set_theme("light")
+            yield notebook
+        finally:
+            notebook.page.close()
+            self._shut_down_kernels(name)
+
+    def _shut_down_kernels(self, name):
+        headers = {"Authorization": f"token {self._token}"}
+        sessions = f"{self._url}api/sessions"
+        for session in self._context.request.get(sessions, headers=headers).json():
+            if session["path"] == f"{name}.ipynb":
+                self._context.request.delete(f"{sessions}/{session['id']}", headers=headers)
+
+
+@contextmanager
+def running_lab(home, quick=True):
+    """Serves a copy of the notebooks from `home`, with none of the user's Jupyter settings."""
+    folder = home / "notebooks"
+    folder.mkdir()
+    for notebook in ROOT.glob("notebooks/*.ipynb"):
+        shutil.copy(notebook, folder)
+    for plugin, values in SETTINGS.items():
+        path = home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(values))
+    token = secrets.token_hex(16)
+    environment = os.environ | {
+        "PYTHONPATH": str(ROOT),
+        "WORKBENCH_QUICK": str(int(quick)),
+        "IPYTHONDIR": str(home / "ipython"),
+        "JUPYTER_TOKEN": token,
+        "JUPYTER_CONFIG_DIR": str(home / "config"),
+        "JUPYTER_DATA_DIR": str(home / "data"),
+        "JUPYTER_RUNTIME_DIR": str(home / "runtime"),
+        "JUPYTERLAB_SETTINGS_DIR": str(home / "settings"),
+        "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
+    }
+    command = [
+        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+        "--port=0",
+        "--LabApp.expose_app_in_browser=True",
+        "--LabApp.news_url=None",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+        "--LanguageServerManager.autodetect=False",
+    ]
+    expect.set_options(timeout=60_000)
+    with (home / "server.log").open("w") as log:
+        server = subprocess.Popen(command, cwd=folder, env=environment, stdout=log, stderr=log)
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(
+                executable_path=find_chromium(), args=CHROMIUM_FLAGS, timeout=PATIENCE_MS
+            )
+            yield Lab(browser, folder, _address_of(server, home), token)
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _address_of(server, home):
+    deadline = time.monotonic() + PATIENCE_MS / 1000
+    while server.poll() is None and time.monotonic() < deadline:
+        log = (home / "server.log").read_text()
+        if found := re.search(r"(http://127\.0\.0\.1:[1-9]\d*/)lab", log):
+            return found[1]
+        time.sleep(0.2)
+    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")

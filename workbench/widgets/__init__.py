@@ -1,0 +1,22 @@
+"""Controls wired to plots and measurements, and the displays that notebooks share."""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "answer": "widgets.markup",
+    "note": "widgets.markup",
+    "table": "widgets.markup",
+}
+
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
+    raise AttributeError(f"module 'workbench.widgets' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,179 @@
+"""What every widget is built from: a figure view, text, messages, layout and a run button."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import ipywidgets as ipw
+
+from workbench.errors import WorkbenchError
+from workbench.plot.view import FigureView
+from workbench.progress import reporting_to
+from workbench.widgets.markup import (
+    Html,
+    answer,
+    faint,
+    join,
+    note,
+    provenance,
+    stage_label,
+    table,
+    tiles,
+    token_chip,
+    token_chips,
+)
+
+__all__ = [
+    "FigureView",
+    "Html",
+    "Message",
+    "RunButton",
+    "TextView",
+    "answer",
+    "column",
+    "faint",
+    "join",
+    "note",
+    "provenance",
+    "react",
+    "row",
+    "stage_label",
+    "table",
+    "tiles",
+    "token_chip",
+    "token_chips",
+]
+
+
+class TextView(ipw.HTML):
+    """Shows `Html` as markup and anything else as text."""
+
+    def __init__(self, content: str = "") -> None:
+        super().__init__(layout={"margin": "0", "min_width": "0"})
+        self.show(content)
+
+    def show(self, *content: str) -> None:
+        self.value = join(content)._repr_html_() if any(content) else ""
+
+
+class Message(TextView):
+    """The place where a widget says what went wrong. It takes no room while all is well."""
+
+    def error(self, text: str) -> None:
+        self.show(note(text, "error"))
+
+    def clear(self) -> None:
+        self.show()
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Clears the message, then shows any error from the block, which Jupyter would hide."""
+        self.clear()
+        try:
+            yield
+        except (WorkbenchError, OSError) as error:
+            self.error(str(error))
+        except Exception as error:
+            self.error(f"Unexpected {type(error).__name__}: {error}")
+
+
+def row(*children: ipw.Widget) -> ipw.Box:
+    """Controls side by side, wrapping when narrow, with labels that are never cut short."""
+    for child in children:
+        if hasattr(child.style if hasattr(child, "style") else None, "description_width"):
+            child.style.description_width = "initial"
+        child.layout.margin = "3px 16px 3px 0"
+        child.layout.max_width = "100%"
+    return ipw.Box(children, layout={"flex_flow": "row wrap", "align_items": "center"})
+
+
+def column(*children: ipw.Widget, name: str = "") -> ipw.VBox:
+    """Parts one above another. `name` becomes the CSS class `wb-NAME`."""
+    box = ipw.VBox(children, layout={"max_width": "940px"})
+    return box.add_class(f"wb-{name}") if name else box
+
+
+def react(controls: Iterable[ipw.Widget], redraw: Callable[[], None], message: Message) -> None:
+    """Calls `redraw` now and whenever a control changes, with its errors shown in `message`."""
+
+    def guarded(_change: object = None) -> None:
+        with message.catching():
+            redraw()
+
+    for control in controls:
+        control.observe(guarded, "value")
+    guarded()
+
+
+class RunButton(ipw.VBox):
+    """Runs `work` on a thread and gives its result to `done`. Meanwhile it is a stop button.
+
+    The bar follows whatever the work reports to `workbench.progress`, and that is where it stops.
+    """
+
+    def __init__(self, label: str, work: Callable[[], Any], done: Callable[[Any], None]) -> None:
+        self._label, self._work, self._done = label, work, done
+        self._stopping = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._reported_at = 0.0
+        self.running = False
+        self.button = ipw.Button(layout={"width": "auto", "min_width": "120px"})
+        self.bar = ipw.FloatProgress(max=1, layout={"width": "180px"})
+        self.status = TextView()
+        self.message = Message()
+        super().__init__([row(self.button, self.bar, self.status), self.message])
+        self.add_class("wb-run")
+        self.button.on_click(lambda _: self.stop() if self.running else self.start())
+        self._set_running(False)
+
+    def start(self) -> None:
+        if not self.running:
+            self._stopping.clear()
+            self._set_running(True)
+            self._thread = threading.Thread(target=self._run, daemon=True)
+            self._thread.start()
+
+    def stop(self) -> None:
+        if self.running:
+            self.status.show(faint("Stopping…"))
+            self._stopping.set()
+
+    def wait(self, timeout: float | None = None) -> None:
+        if self._thread:
+            self._thread.join(timeout)
+
+    def _run(self) -> None:
+        outcome = ""
+        try:
+            with self.message.catching():
+                with reporting_to(self._report):
+                    result = self._work()
+                if self._stopping.is_set():
+                    raise KeyboardInterrupt
+                self._done(result)
+        except KeyboardInterrupt:
+            outcome = "Stopped."
+        finally:
+            self.status.show(faint(outcome))
+            self._set_running(False)
+
+    def _report(self, label: str, done: float, total: float | None) -> None:
+        if self._stopping.is_set():
+            raise KeyboardInterrupt
+        # Redrawing the page takes processor time from whatever is being measured.
+        if time.monotonic() - self._reported_at > 0.25:
+            self._reported_at = time.monotonic()
+            self.bar.value = done / total if total else 0
+            self.status.show(faint(label))
+
+    def _set_running(self, running: bool) -> None:
+        self.button.description = "Stop" if running else self._label
+        self.button.icon = "stop" if running else "play"
+        self.button.button_style = "" if running else "primary"
+        self.bar.value = 0
+        self.bar.layout.display = None if running else "none"
+        if running:
+            self.status.show(faint("Working…"))
+        self.running = running
