@@ -3,7 +3,14 @@
 from importlib import import_module
 from typing import Any
 
-_HOMES: dict[str, str] = {}
+_HOMES = {
+    "bandwidth": "hardware.plots",
+    "roofline": "hardware.plots",
+    "sweep": "hardware.plots",
+    "projections": "hardware.plots",
+    "startup": "hardware.plots",
+    "fits": "hardware.plots",
+}
 
 __all__ = [*_HOMES]
 

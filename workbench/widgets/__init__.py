@@ -7,6 +7,9 @@ _HOMES = {
     "answer": "widgets.markup",
     "note": "widgets.markup",
     "table": "widgets.markup",
+    "model_picker": "models.picker",
+    "what_fits": "hardware.widgets",
+    "machine_sweeps": "hardware.widgets",
 }
 
 __all__ = [*_HOMES]
