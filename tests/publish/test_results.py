@@ -1,0 +1,169 @@
+import getpass
+import json
+import platform
+import shutil
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import workbench as wb
+from workbench.errors import InputError, WorkbenchWarning
+
+SAMPLE = Path(__file__).with_name("results_v1")
+TIMES = pl.DataFrame({"stage": ["baseline", "tuned"], "ctx": 4096, "us_per_drafted": [8.5, 0.1]})
+
+
+def corpus_of(*ids):
+    return wb.corpus(np.array(ids))
+
+
+def edit_manifest(folder, change):
+    manifest = json.loads((folder / "results.json").read_text())
+    change(manifest)
+    (folder / "results.json").write_text(json.dumps(manifest))
+
+
+def test_every_kind_of_value_comes_back(tmp_path):
+    texts = ["=1+1", "'quoted", "", None, "007", 'a,"b"\nc', "-x", "日本語"]
+    frame = pl.DataFrame(
+        {
+            "=note": texts,
+            "count": [None, 2**40, -3, 0, 1, 2, 3, 4],
+            "ms": [0.1 + 0.2, None, float("inf"), float("nan"), 1e-300, -1.0, 2.0, 3.0],
+            "ok": [True, False, None, True, True, True, True, True],
+            "ids": [[1, 2], [], None, [3], [4], [5], [6], [7]],
+        }
+    )
+    wb.save_results(tmp_path, {"odd": frame})
+    assert_frame_equal(wb.load_results(tmp_path)["odd"].drop("run", "machine"), frame)
+    written = (tmp_path / "tables/odd.csv").read_text()
+    assert written.startswith("'=note,") and "\n'=1+1," in written
+
+
+def test_manifest_records_what_the_run_depended_on(tmp_path):
+    corpus = corpus_of(1, 2, 3)
+    wb.save_results(tmp_path, {"stages": TIMES}, corpus=corpus, settings={"threads": np.int64(2)})
+    manifest = json.loads((tmp_path / "results.json").read_text())
+    record = manifest["tables"]["stages"]
+    assert manifest["version"] == 1
+    assert manifest["machine"]["chip"] == wb.machine()["chip"]
+    assert record["inputs"]["corpus"]["hash"] == corpus.content_hash
+    assert record["settings"] == {"threads": 2}
+    assert "-O3" in record["flags"]
+    assert record["libraries"]["polars"] == pl.__version__
+    assert [len(digest) for digest in record["code"].values()] == [64, 64]
+
+
+def test_no_user_host_or_home_is_saved(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", "/Users/jdoe")
+    monkeypatch.setattr(getpass, "getuser", lambda: "jdoe")
+    monkeypatch.setattr(platform, "node", lambda: "Lab-Mini.local")
+    frame = pl.DataFrame(
+        {
+            "cache": ["jdoe_notes.bin", "/mnt/private/lab-mini.bin"],
+            "flags": ["-lcs /Users/jdoe/private files/a.bin", "in /Users/jdoe"],
+            "files": [["/Users/jdoe/private/b.txt"], []],
+        }
+    )
+    wb.save_results(tmp_path, {"t": frame}, settings={"file": Path("/Users/jdoe/private/c.txt")})
+    saved = "".join(path.read_text() for path in tmp_path.rglob("*.*")).lower()
+    assert [word for word in ("jdoe", "lab-mini", "/users", "private") if word in saved] == []
+    assert all(name in saved for name in ("-lcs a.bin", "b.txt", "c.txt"))
+
+
+def test_saving_again_adds_tables_and_replaces_namesakes(tmp_path):
+    wb.save_results(tmp_path, {"first": TIMES, "second": TIMES}, label="desk")
+    wb.save_results(tmp_path, {"second": TIMES.head(1), "third": TIMES})
+    results = wb.load_results(tmp_path / "results.json")
+    assert {name: len(t) for name, t in results.items()} == {"first": 2, "second": 1, "third": 2}
+    assert list(results.manifests) == ["desk"]
+
+
+@pytest.mark.filterwarnings("error")
+def test_like_runs_pool_in_silence(tmp_path):
+    for name in "abc":
+        wb.save_results(tmp_path / name, {"stages": TIMES}, corpus=corpus_of(1, 2, 3))
+    edit_manifest(tmp_path / "c", lambda manifest: manifest["machine"].update(label="Another"))
+    pooled = wb.load_results(tmp_path, tmp_path / "a")["stages"]
+    assert (pooled.height, pooled["run"].n_unique(), pooled["machine"].n_unique()) == (6, 3, 2)
+
+
+def test_unlike_runs_are_flagged(tmp_path):
+    wb.save_results(tmp_path / "a", {"stages": TIMES}, corpus=corpus_of(1, 2, 3))
+    shorter = TIMES.with_columns(ctx=512)
+    wb.save_results(tmp_path / "b", {"stages": shorter}, corpus=corpus_of(1, 2, 4))
+    with pytest.warns(WorkbenchWarning, match="differ in ctx, corpus"):
+        results = wb.load_results([tmp_path / "a", tmp_path / "b"])
+    assert results.differences().filter(input="ctx")["value"].to_list() == ["4096", "512"]
+
+
+def test_an_unhashed_corpus_is_pointed_out(tmp_path):
+    with pytest.warns(WorkbenchWarning, match="Pass corpus="):
+        wb.save_results(tmp_path, {"stages": TIMES.with_columns(corpus=pl.lit("mine"))})
+
+
+def test_version_1_still_opens():
+    stages = wb.load_results(SAMPLE)["stages"]
+    assert stages["us_per_drafted"].to_list() == [8.5, 0.1]
+    assert stages["run"][0] == "format sample, not a measurement"
+
+
+def test_another_machines_folder_is_left_alone(tmp_path):
+    folder = shutil.copytree(SAMPLE, tmp_path / "theirs")
+    with pytest.raises(InputError, match="another machine"):
+        wb.save_results(folder, {"stages": TIMES.head(1)})
+    assert wb.load_results(folder)["stages"].height == 2
+
+
+def test_someone_elses_results_json_is_left_alone(tmp_path):
+    (tmp_path / "results.json").write_text("[1]")
+    with pytest.raises(InputError, match="not a workbench's"):
+        wb.save_results(tmp_path, {"stages": TIMES})
+    assert (tmp_path / "results.json").read_text() == "[1]"
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda f: edit_manifest(f, lambda m: m.update(version=2)), "upgrade"),
+        (lambda f: edit_manifest(f, lambda m: m["tables"]["stages"].pop("code")), "incomplete"),
+        (lambda f: (f / "results.json").write_text('{"format": "work'), "damaged"),
+        (lambda f: (f / "results.json").unlink(), "no results.json"),
+        (lambda f: (f / "tables/stages.csv").unlink(), "whole results folder"),
+        (lambda f: (f / "tables/stages.csv").write_text("stage\nx\n"), "stages.csv is damaged"),
+    ],
+)
+def test_damage_is_named(tmp_path, damage, message):
+    folder = shutil.copytree(SAMPLE, tmp_path / "copy")
+    damage(folder)
+    with pytest.raises(InputError, match=message):
+        wb.load_results(folder)
+
+
+def test_an_edited_table_is_noticed_but_new_line_ends_are_not(tmp_path, recwarn):
+    table = shutil.copytree(SAMPLE, tmp_path / "copy") / "tables/stages.csv"
+    table.write_bytes(table.read_bytes().replace(b"\n", b"\r\n"))
+    assert wb.load_results(tmp_path)["stages"].height == 2
+    assert not recwarn
+    table.write_bytes(table.read_bytes().replace(b"8.5", b"85"))
+    with pytest.warns(WorkbenchWarning, match="has changed"):
+        wb.load_results(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("tables", "options", "message"),
+    [
+        (TIMES, {}, "by name"),
+        ({"../up": TIMES}, {}, "small letters"),
+        ({"t": [1]}, {}, "polars frame"),
+        ({"t": TIMES}, {"corpus": "stdlib"}, r"wb\.corpus"),
+        ({"t": TIMES}, {"settings": {"x": object()}}, "settings must be"),
+    ],
+)
+def test_bad_arguments_write_nothing(tmp_path, tables, options, message):
+    with pytest.raises(InputError, match=message):
+        wb.save_results(tmp_path / "out", tables, **options)
+    assert not (tmp_path / "out").exists()
