@@ -1,0 +1,1 @@
+"""Static and dynamic cache files: building, checking, converting and merging them."""

@@ -1,0 +1,91 @@
+"""`workbench cache`: build, check, convert and merge cache files."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from workbench.cli.common import Json, TokenizerName, print_json
+
+if TYPE_CHECKING:
+    from workbench.caches.cache import Cache
+
+app = typer.Typer()
+commands = typer.Typer(no_args_is_help=True, help="Build, check, convert and merge cache files.")
+app.add_typer(commands, name="cache")
+
+_FORMAT = typer.Option("--format", metavar="llama|constmap|native", help="The format to write.")
+
+CacheFile = Annotated[str, typer.Argument(metavar="FILE", help="A cache of any format.")]
+Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Memory = Annotated[
+    int | None,
+    typer.Option("--memory", metavar="MB", help="Spill to disk beyond this.", show_default="512"),
+]
+
+
+@commands.command()
+def build(
+    corpus: Annotated[str, typer.Argument(help="A built-in name, a file, a folder or a .npy.")],
+    output: Output,
+    format: Annotated[str, _FORMAT] = "llama",
+    memory: Memory = None,
+    threads: Annotated[int | None, typer.Option(help="For counting.", show_default="all")] = None,
+    tokenizer: TokenizerName = None,
+    json: Json = False,
+) -> None:
+    """Build a static cache from a corpus."""
+    import workbench as wb
+
+    source = wb.corpus(corpus, tokenizer=tokenizer)
+    _describe(
+        wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads), json
+    )
+
+
+@commands.command()
+def info(file: CacheFile, tokenizer: TokenizerName = None, json: Json = False) -> None:
+    """Recognise a cache and check all of it; with --tokenizer, also that the two fit."""
+    import workbench as wb
+
+    cache = wb.open_cache(file)
+    if tokenizer is not None:
+        cache.require_tokenizer(wb.tokenizer(tokenizer))
+    _describe(cache, json)
+
+
+@commands.command()
+def convert(
+    file: CacheFile,
+    output: Output,
+    format: Annotated[str, _FORMAT],
+    tokenizer: TokenizerName = None,
+    json: Json = False,
+) -> None:
+    """Write a cache in another format. A native file records the --tokenizer named."""
+    import workbench as wb
+
+    _describe(wb.convert_cache(file, output, format=format, tokenizer=tokenizer), json)
+
+
+@commands.command()
+def merge(
+    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The caches to add up.")],
+    output: Output,
+    format: Annotated[str | None, _FORMAT] = None,
+    memory: Memory = None,
+    json: Json = False,
+) -> None:
+    """Add up caches, as native if all are and else as llama. The output may be one of them."""
+    import workbench as wb
+
+    _describe(wb.merge_caches(files, output, format=format, memory_mb=memory), json)
+
+
+def _describe(cache: "Cache", json: bool) -> None:
+    facts = cache.info()
+    if json:
+        print_json(facts)
+        return
+    for name, value in facts.items():
+        shown = "unknown" if value is None else f"{value:,}" if isinstance(value, int) else value
+        print(f"{name:<12} {shown}")
