@@ -36,9 +36,9 @@ def shard_names(name: str) -> list[str]:
 class Model:
     """`name` is for people; `metadata` is the GGUF header. Nothing here needs llama.cpp."""
 
-    def __init__(self, path: Path, name: str, *, converted_from: str | None = None) -> None:
+    def __init__(self, path: Path, name: str) -> None:
         self.files = [path.with_name(shard) for shard in shard_names(path.name)]
-        self.path, self.name, self.converted_from = self.files[0], name, converted_from
+        self.path, self.name = self.files[0], name
         if missing := [file for file in self.files if not file.is_file()]:
             raise InputError(f"{missing[0]}, a part of {name}, is missing; fetch it too.")
         self.metadata = read_metadata(self.path)

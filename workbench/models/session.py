@@ -1,7 +1,6 @@
 """A loaded model and its context: the forward pass, and going back on it."""
 
 import ctypes
-import os
 import threading
 import weakref
 from collections.abc import Iterator
@@ -13,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from workbench.errors import InputError, UnavailableError
-from workbench.models import llama
+from workbench.models import llama, weights
 from workbench.models.model import Model
 from workbench.token_ids import TokenArray, Tokens, as_token_ids, whole_number
 
@@ -55,7 +54,9 @@ class Session:
         self.batch = whole_number("batch", batch, 1, 8192)
         self.sequences = whole_number("sequences", sequences, 1, min(64, self.batch))
         self._threads = _checked_threads(llama.default_threads() if threads is None else threads)
-        layers = -1 if gpu_layers is None else whole_number("gpu_layers", gpu_layers, 0, 9999)
+        layers = weights.ALL_LAYERS
+        if gpu_layers is not None:
+            layers = whole_number("gpu_layers", gpu_layers, 0, 9999)
         self._lib = lib = llama.library()
         model.require_room(self.ctx, batch=self.batch, sequences=self.sequences)
         self.on_gpu = layers != 0 and llama.has_gpu()
@@ -63,14 +64,14 @@ class Session:
         self._owned: list[tuple[Any, Any]] = []
         self._release = weakref.finalize(self, _free, self._owned)
         try:
-            weights = self._load_weights(layers)
-            self._context = self._make_context(weights)
+            loaded = self._own(weights.load(model, layers), lambda _: None).pointer
+            self._context = self._make_context(loaded)
         except BaseException:
             self._release()
             raise
         self._memory = lib.llama_get_memory(self._context)
-        self.vocab_size: int = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(weights))
-        stateful = lib.llama_model_is_recurrent(weights) or lib.llama_model_is_hybrid(weights)
+        self.vocab_size: int = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(loaded))
+        stateful = lib.llama_model_is_recurrent(loaded) or lib.llama_model_is_hybrid(loaded)
         self.can_roll_back = not stateful
         self._history = np.zeros(self.ctx, np.int32)
         self._batch = self._own(lib.llama_batch_init(self.batch, 0, 1), lib.llama_batch_free)
@@ -85,23 +86,7 @@ class Session:
         self._owned.append((pointer, free))
         return pointer
 
-    def _load_weights(self, layers: int) -> Any:
-        lib = self._lib
-        settings = lib.llama_model_default_params()
-        settings.n_gpu_layers = layers
-        llama.logged_error()
-        weights = lib.llama_model_load_from_file(os.fsencode(self.model.path), settings)
-        if not weights:
-            raise InputError(
-                f"llama.cpp cannot load {self.model.name}: {llama.logged_error()}. Fetch the file "
-                "again, or upgrade llama-cpp-python if the architecture is new."
-            )
-        self._own(weights, lib.llama_model_free)
-        if lib.llama_model_has_encoder(weights) or lib.llama_model_is_diffusion(weights):
-            raise InputError(f"{self.model.name} does not generate token by token; pick another.")
-        return weights
-
-    def _make_context(self, weights: Any) -> Any:
+    def _make_context(self, loaded: Any) -> Any:
         lib = self._lib
         settings = lib.llama_context_default_params()
         settings.n_ctx = self.ctx * self.sequences
@@ -110,7 +95,7 @@ class Session:
         settings.n_threads = settings.n_threads_batch = self._threads
         # Left on, these two still send long batches to the GPU when no layer lives there.
         settings.op_offload = settings.offload_kqv = self.on_gpu
-        context = lib.llama_init_from_model(weights, settings)
+        context = lib.llama_init_from_model(loaded, settings)
         if not context:
             raise UnavailableError(
                 f"llama.cpp cannot make a context of {self.ctx:,} tokens for {self.model.name}: "

@@ -64,7 +64,11 @@ def _downloaded(repo: str, filename: str) -> Model:
     return Model(files[0], discovery.name_of(Path(filename)))
 
 
-def converted(source: str, quantisation: str = "Q8_0") -> Model:
+def converted_name(source: str) -> str:
+    return f"{Path(source).name}-Q8_0"
+
+
+def converted(source: str) -> Model:
     """The stored GGUF of a hub name, or of an absolute path to a folder of the same files."""
     folder = Path(source) if Path(source).is_absolute() else None
     identity: object = source
@@ -80,11 +84,11 @@ def converted(source: str, quantisation: str = "Q8_0") -> Model:
     def make(output: Path) -> None:
         from workbench.models.convert import convert
 
-        convert(source, files, output, quantisation)
+        convert(source, files, output)
 
-    name = f"{Path(source).name}-{quantisation}"
-    key = store.key_of(identity, quantisation, _CONVERTER_VERSION)[:16]
-    return Model(store.stored("models", key, f"-{name}.gguf", make), name, converted_from=source)
+    name = converted_name(source)
+    key = store.key_of(identity, "Q8_0", _CONVERTER_VERSION)[:16]
+    return Model(store.stored("models", key, f"-{name}.gguf", make), name)
 
 
 def _hub_file(repo: str, filename: str) -> Path | None:

@@ -1,5 +1,6 @@
 """The two kinds of work that every model benchmark here times."""
 
+import math
 import time
 
 import numpy as np
@@ -21,16 +22,19 @@ def fill_to(session: Session, depth: int) -> None:
         session.decode(filler(session, missing), logits="none")
 
 
-def generation_ms(session: Session, tokens: int) -> float:
-    """Milliseconds a token of greedy generation, from the present depth and back to it."""
+def generation_ms(session: Session, tokens: int, *, limit_s: float = math.inf) -> float:
+    """Milliseconds a token of greedy generation, from the present depth and back to it.
+
+    It stops short of `tokens` once `limit_s` seconds have gone.
+    """
     before = session.checkpoint()
     token = int(filler(session, 1)[0])
-    start = time.perf_counter()
-    for _ in range(tokens):
+    done, seconds, start = 0, 0.0, time.perf_counter()
+    while done < tokens and seconds < limit_s:
         token = int(session.decode([token])[0].argmax())
-    seconds = time.perf_counter() - start
+        done, seconds = done + 1, time.perf_counter() - start
     session.restore(before)
-    return 1000 * seconds / tokens
+    return 1000 * seconds / done
 
 
 def prompt_ms(session: Session, tokens: int, batch: int | None = None) -> float:
