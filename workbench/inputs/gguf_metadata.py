@@ -1,12 +1,14 @@
-"""Reads the key-value header of a GGUF file.
+"""Reads the header of a GGUF file.
 
 The `gguf` package makes numpy views of every string, which takes seconds for a large vocabulary.
 """
 
 import mmap
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench import store
 from workbench.errors import InputError
@@ -17,6 +19,16 @@ _STRING, _ARRAY = 8, 9
 _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=True))
 _LENGTH = struct.Struct("<Q")
 _MAX_NESTING = 4
+_DEFAULT_ALIGNMENT = 32
+
+
+class Tensor(NamedTuple):
+    name: str
+    # As in the file, the fastest-changing dimension first.
+    shape: tuple[int, ...]
+    ggml_type: int
+    # From the start of the file.
+    offset: int
 
 
 def is_gguf(path: Path) -> bool:
@@ -29,12 +41,24 @@ def read_metadata(path: store.PathLike, *, arrays: bool = True) -> dict[str, Any
 
     Bytes of a string that are not UTF-8 are kept, by the "surrogateescape" error handler.
     """
+    with _header(path, arrays) as header:
+        return header.entries()
+
+
+def read_tensors(path: store.PathLike) -> list[Tensor]:
+    """The table of tensors. Whether the file still holds their data is not checked."""
+    with _header(path, keep_arrays=False) as header:
+        return header.tensors(header.entries().get("general.alignment", _DEFAULT_ALIGNMENT))
+
+
+@contextmanager
+def _header(path: store.PathLike, keep_arrays: bool) -> Iterator["_Header"]:
     file = store.user_path(path)
     try:
         if not is_gguf(file):
             raise InputError(f"{file} is not a GGUF file: it does not start with 'GGUF'.")
         with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
-            return _Header(data, arrays).entries()
+            yield _Header(data, keep_arrays)
     except OSError as error:
         raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
     except (_BadHeaderError, struct.error, OverflowError) as error:
@@ -54,7 +78,7 @@ class _Header:
         (version,) = self.numbers("I")
         if version not in (2, 3):
             raise _BadHeaderError("only little-endian GGUF files of version 2 or 3 can be read")
-        _tensors, count = self.numbers("Q", 2)
+        self.tensor_count, count = self.numbers("Q", 2)
         self.expect(count * _LENGTH.size)
         entries = {}
         for _ in range(count):
@@ -64,6 +88,19 @@ class _Header:
             if kind != _ARRAY or self.keep_arrays:
                 entries[key] = value
         return entries
+
+    def tensors(self, alignment: Any) -> list[Tensor]:
+        """They follow the entries."""
+        if not isinstance(alignment, int) or alignment < 1:
+            raise _BadHeaderError(f"its alignment is {alignment!r:.20}")
+        self.expect(self.tensor_count * _LENGTH.size)
+        table = []
+        for _ in range(self.tensor_count):
+            (name,) = self.strings(1)
+            shape = tuple(self.numbers("Q", self.numbers("I")[0]))
+            table.append(Tensor(name, shape, self.numbers("I")[0], self.numbers("Q")[0]))
+        data_start = self.at + -self.at % alignment
+        return [tensor._replace(offset=data_start + tensor.offset) for tensor in table]
 
     def values(self, kind: int, count: int, depth: int) -> list[Any]:
         if kind in _NUMBERS:

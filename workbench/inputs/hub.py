@@ -23,6 +23,7 @@ def download(
     """The file, from our cache folder, else from the hub client's own cache, else from the hub.
 
     A file that is already here costs no network call. A failed download leaves nothing behind.
+    Raises InputError if the repository lacks the file, and UnavailableError for other failures.
     """
     if not is_repository_name(repo):
         raise InputError(f"{repo!r} is not a hub name; those look like owner/repository.")
@@ -51,7 +52,8 @@ def _fetch(repo: str, name: str, revision: str | None, repo_type: str | None, to
     except Exception as error:  # The client's errors come from several libraries, and change.
         if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise
-        raise UnavailableError(f"Cannot download {name} of {repo}: {_cause(error)}") from error
+        kind = InputError if _status(error) == 404 else UnavailableError
+        raise kind(f"Cannot download {name} of {repo}: {_cause(error)}") from error
     blob = Path(fetched).resolve()
     if not _matches_its_name(blob):
         raise UnavailableError(f"The download of {name} of {repo} was damaged. Try again.")
@@ -68,10 +70,14 @@ def _matches_its_name(blob: Path) -> bool:
         return hashlib.file_digest(file, lambda: digest).hexdigest() == blob.name
 
 
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
+
+
 def _cause(error: Exception) -> str:
     from huggingface_hub import errors
 
-    status = getattr(getattr(error, "response", None), "status_code", None)
+    status = _status(error)
     if isinstance(error, errors.OfflineModeIsEnabled) and os.environ.get("HF_HUB_OFFLINE"):
         return "HF_HUB_OFFLINE is set. Unset it, or give a local file."
     if isinstance(error, errors.GatedRepoError):

@@ -1,0 +1,199 @@
+"""The text in the rows of JSON Lines and Parquet files."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from workbench.errors import InputError, WorkbenchWarning
+
+USUAL_COLUMNS = ("text", "messages", "conversations", "conversation", "content")
+
+_PARQUET_BATCH_ROWS = 2048
+_BETWEEN_ROWS = re.compile(r"[\s,\[\]\x1e\x1a\0]*")
+# A row that does not parse this close to the end of what has been read may just be incomplete.
+_LONGEST_LITERAL = 16
+
+# A row's place in its file, such as "line 7", and the row.
+Row = tuple[str, Any]
+
+
+def json_rows(path: Path, texts: Iterable[str]) -> Iterator[Row]:
+    """The values of a JSON Lines file. They may also be indented, or be the items of an array."""
+    parse = json.JSONDecoder(strict=False).raw_decode
+    buffer, line, wanted = "", 1, 0
+    for text in chain(texts, [None]):
+        buffer += text or ""
+        if text is not None and len(buffer) < wanted:
+            continue
+        at = counted = 0
+        while (at := _skip(buffer, at)) < len(buffer):
+            line += buffer.count("\n", counted, at)
+            counted = at
+            try:
+                row, at = parse(buffer, at)
+            except (ValueError, RecursionError) as error:
+                if text is not None and _may_be_incomplete(error, len(buffer)):
+                    break
+                raise InputError(
+                    f"{path}, line {line}, is not JSON ({getattr(error, 'msg', error)}): "
+                    f"{buffer[at : at + 40]!r}. Repair or remove that line."
+                ) from None
+            yield f"line {line}", row
+        line += buffer.count("\n", counted, at)
+        buffer = buffer[at:]
+        # Doubling keeps a row of any length from being parsed more than a few times.
+        wanted = 2 * len(buffer)
+
+
+def _skip(buffer: str, at: int) -> int:
+    between = _BETWEEN_ROWS.match(buffer, at)
+    return between.end() if between else at
+
+
+def _may_be_incomplete(error: Exception, length: int) -> bool:
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.pos > length - _LONGEST_LITERAL
+    )
+
+
+def parquet_rows(path: Path, column: str | None) -> Iterator[Row]:
+    import polars as pl
+
+    try:
+        table = pl.scan_parquet(path, glob=False)
+        schema = table.collect_schema()
+        stand_in = {
+            name: "" if kind == pl.String or kind.is_nested() else 0
+            for name, kind in schema.items()
+        }
+        names = _wanted(column, stand_in) or [_usual_column(path, stand_in)]
+        roots = [_key(stand_in, name) or _key(stand_in, name.split(".")[0]) for name in names]
+        if None in roots:
+            raise _no_column(path, column, list(schema))
+        batches = table.select(list(dict.fromkeys(roots))).collect_batches(
+            chunk_size=_PARQUET_BATCH_ROWS
+        )
+        rows = chain.from_iterable(batch.iter_rows(named=True) for batch in batches)
+        for number, row in enumerate(rows, 1):
+            yield f"row {number}", row
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is not a whole Parquet file ({cause}). Get it again.") from error
+
+
+def row_texts(path: Path, rows: Iterable[Row], column: str | None) -> Iterator[str]:
+    """Each cell of `column`, and each message in it, as one or more whole lines."""
+    names: list[str] | None = None
+    seen: dict[str, None] = {}
+    found: set[str] = set()
+    lacking, first_lacking = 0, ""
+    for place, row in rows:
+        if isinstance(row, str) or (column is None and _is_message(row)):
+            cells = [row]
+        elif isinstance(row, dict) and row:
+            names = names or _wanted(column, row) or [_usual_column(path, row)]
+            present = {name: cell for name in names if (cell := _cell(row, name)) is not _ABSENT}
+            cells = list(present.values())
+            found.update(present)
+            if not present:
+                lacking, first_lacking = lacking + 1, first_lacking or place
+            if len(found) < len(names) and len(seen) < 100:
+                seen |= dict.fromkeys(row)
+        elif row:
+            raise InputError(f"{path}, {place}, holds {row!r:.40}, not an object. Remove it.")
+        else:
+            continue
+        for cell in cells:
+            for text in filter(None, _texts(cell, f"{path}, {place}")):
+                yield text if text.endswith("\n") else text + "\n"
+    if absent := [name for name in names or [] if name not in found]:
+        raise _no_column(path, absent[0], list(seen))
+    if lacking:
+        warnings.warn(
+            f"{path}: skipped {lacking:,} rows without {', '.join(names or [])}, "
+            f"the first at {first_lacking}.",
+            WorkbenchWarning,
+            stacklevel=1,
+        )
+
+
+def has_usual_column(row: Any) -> bool:
+    return isinstance(row, dict) and any(_key(row, name) for name in USUAL_COLUMNS)
+
+
+_ABSENT = object()
+
+
+def _wanted(column: str | None, row: dict[str, Any]) -> list[str]:
+    if column is None:
+        return []
+    return [column] if column in row else [name.strip() for name in column.split(",")]
+
+
+def _usual_column(path: Path, row: dict[str, Any]) -> str:
+    usual = [key for name in USUAL_COLUMNS if (key := _key(row, name))]
+    textual = [key for key, value in row.items() if isinstance(value, str)]
+    if usual or len(textual) == 1:
+        return (usual or textual)[0]
+    raise InputError(
+        f"Cannot tell which column of {path} holds the text. "
+        f"Give --column with one or more of: {', '.join(row):.300}."
+    )
+
+
+def _no_column(path: Path, column: str | None, columns: list[str]) -> InputError:
+    return InputError(
+        f"{path} has no column {column!r}. Give --column with one of: {', '.join(columns):.300}."
+    )
+
+
+def _key(row: dict[str, Any], name: str) -> str | None:
+    if name in row:
+        return name
+    return next((key for key in row if key.strip().casefold() == name.casefold()), None)
+
+
+def _cell(row: Any, name: str) -> Any:
+    """`name` may reach into objects, as in `response.text`."""
+    if not isinstance(row, dict):
+        return _ABSENT
+    if (key := _key(row, name)) is not None:
+        return row[key]
+    outer, _, inner = name.partition(".")
+    return _cell(_cell(row, outer), inner) if inner else _ABSENT
+
+
+def _is_message(row: Any) -> bool:
+    return isinstance(row, dict) and "role" in row and "content" in row
+
+
+def _texts(cell: Any, place: str) -> Iterator[str]:
+    """A string, or the strings in a chat: contents, their text parts and tool calls' arguments."""
+    if isinstance(cell, str):
+        yield cell
+    elif isinstance(cell, bytes):
+        yield cell.decode(errors="surrogateescape")
+    elif isinstance(cell, list):
+        for item in cell:
+            yield from _texts(item, place)
+    elif isinstance(cell, dict) and (keys := _spoken(cell)) is not None:
+        for key in keys:
+            is_object = key == "arguments" and isinstance(cell[key], dict)
+            value = json.dumps(cell[key], ensure_ascii=False) if is_object else cell[key]
+            yield from _texts(value, place)
+    elif cell is not None:
+        raise InputError(
+            f"{place}, holds {cell!r:.40} where text or chat messages should be. "
+            "Give another --column."
+        )
+
+
+def _spoken(message: dict[str, Any]) -> list[str] | None:
+    """The keys of a message or of its part that hold text; None if it is neither."""
+    names = ("content", "value", "text", "parts", "tool_calls", "function", "arguments")
+    keys = [key for name in names if (key := _key(message, name))]
+    return keys if keys or _key(message, "role") or _key(message, "type") else None
