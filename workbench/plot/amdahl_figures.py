@@ -1,0 +1,166 @@
+"""Drafting's share of generation: by stage, against the drafter's speed and against the model's."""
+
+import numpy as np
+import polars as pl
+
+from workbench.errors import InputError
+from workbench.plot import parts, theme
+
+
+def amdahl(
+    shares: pl.DataFrame,
+    *,
+    static_mb: float | None = None,
+    follow_up: bool = False,
+    real: pl.DataFrame | None = None,
+) -> theme.Figure:
+    """Each stage's share. `follow_up` adds that article's formula, and `real` the shares timed
+    inside generation (the runs of `compare_drafters`)."""
+    shares, setting = _one_setting(shares, static_mb)
+    direct = _percentages(shares, "share")
+    series = [(direct, "from the replay" if real is not None else "direct share", "circle")]
+    if follow_up and not (points := _percentages(shares, "follow_up_share")).is_empty():
+        series.append((points, "the follow-up's formula", "diamond-open"))
+    if real is not None:
+        parts.require_columns(real, ["stage", "draft_share"], "wb.compare_drafters(...).runs")
+        parts.require_one_of_each(real, "workload", "model")
+        if not (points := _percentages(real.drop_nulls("stage"), "draft_share")).is_empty():
+            series.append((points, "inside real generation", "square-open"))
+
+    stages = (stage for points, _, _ in series for stage in points["stage"])
+    rows = parts.StageRows(stages, lambda value: theme.percent(value / 100))
+    for index, (points, name, symbol) in enumerate(series):
+        shift = (index - (len(series) - 1) / 2) * 0.84 / len(series)
+        rows.add(points, name, symbol=symbol, shift=shift)
+    listed = (f"{s} {theme.percent(value / 100)}" for s, value in direct["stage", "value"].rows())
+    figure = theme.figure(
+        "Drafting's share of generation time",
+        subtitle=parts.sentences(*setting, parts.spread_words(direct)),
+        x="Share of the time (%, log scale)",
+        alt=f"Dot plot of the share of generation time spent drafting: {', '.join(listed)}.",
+    )
+    rows.draw(figure, suffix="%")
+    return figure
+
+
+def amdahl_ceiling(shares: pl.DataFrame, *, static_mb: float | None = None) -> theme.Figure:
+    """What making the slowest stage faster does for tokens per second, and where that ends."""
+    shares, setting = _one_setting(shares, static_mb)
+    times = dict(parts.spread(shares, "draft_us_per_token", "stage")["stage", "value"].rows())
+    slowest = max(times, key=times.__getitem__)
+    draft_us, model_us = times[slowest], 1000 * shares["ms_per_token"][0]
+
+    def gain(speedup: float) -> float:
+        return 100 * ((model_us + draft_us) / (model_us + draft_us / speedup) - 1)
+
+    ceiling = 100 * draft_us / model_us
+    widest = max(1000, 2 * draft_us / min(times.values()))
+    limit = f"no drafter can add more than {theme.percent(ceiling / 100)}"
+    figure = theme.figure(
+        "What a faster drafter does for tokens per second",
+        subtitle=parts.sentences(*setting, "gains estimated by Amdahl's law"),
+        x=f"Drafting speed against {slowest} (×, log scale)",
+        y="Gain in tokens per second (%)",
+        height=400,
+        alt=f"Curve of overall gain against drafting speed-up, which flattens: {limit}.",
+    )
+    speedups = np.geomspace(1, widest, 80).tolist()
+    figure.add_scatter(
+        x=speedups,
+        y=[gain(speedup) for speedup in speedups],
+        line={"color": theme.AXIS},
+        hoverinfo="skip",
+        showlegend=False,
+    )
+    for stage in theme.in_stage_order(times):
+        speedup = draft_us / times[stage]
+        figure.add_scatter(
+            name=theme.escape(stage),
+            x=[speedup],
+            y=[gain(speedup)],
+            mode="markers",
+            marker=_marker(stage, 14),
+            hovertemplate="%{x:.3r}× the drafting speed: +%{y:.3r}%",
+        )
+    across = {"xref": "paper", "x0": 0, "x1": 1, "y0": ceiling, "y1": ceiling}
+    return figure.update_layout(
+        shapes=[across | {"type": "line", "line": {"dash": "dot"}, "layer": "below"}],
+        annotations=[_label(limit, xref="paper", x=0, y=ceiling)],
+        xaxis=theme.log_axis(1, widest, suffix="×"),
+        yaxis={"range": [-0.06 * ceiling, 1.15 * ceiling], "ticksuffix": "%"},
+    )
+
+
+def amdahl_by_speed(
+    shares: pl.DataFrame, *, static_mb: float | None = None, matters_at: float = 0.05
+) -> theme.Figure:
+    """Each stage's share if the model were slower or faster, with the frame's own speed marked."""
+    shares, setting = _one_setting(shares, static_mb)
+    times = dict(parts.spread(shares, "draft_us_per_token", "stage")["stage", "value"].rows())
+    speed = shares["tokens_per_s"][0]
+    speeds = np.geomspace(min(1, speed), max(100_000, speed), 41)
+    slowest = max(times.values())
+    crossing = 1e6 * matters_at / (slowest * (1 - matters_at))
+
+    def share(draft_us: float, tokens_per_s: np.ndarray) -> list[float]:
+        return list(map(float, 100 * draft_us / (draft_us + 1e6 / tokens_per_s)))
+
+    figure = theme.figure(
+        "Where drafting would begin to matter",
+        subtitle=parts.sentences(*setting, "lines estimated from these times"),
+        x="Model speed (tokens per second, log scale)",
+        y="Drafting's share (%, log scale)",
+        height=430,
+        alt="Line chart of drafting's share against model speed. The slowest stage reaches "
+        f"{matters_at:.0%} at {theme.number(crossing)} tokens per second.",
+    )
+    traces = []
+    for stage in theme.in_stage_order(times):
+        common = {"type": "scatter", "name": theme.escape(stage), "legendgroup": stage}
+        common |= {"hovertemplate": "%{y:.2r}% at %{x:,.3r} tokens/s"}
+        line = {"color": theme.stage_colour(stage), "width": 2}
+        curve = {"x": speeds.tolist(), "y": share(times[stage], speeds), "line": line}
+        point = {"x": [speed], "y": share(times[stage], np.array([speed]))}
+        traces.append(common | curve | {"mode": "lines", "showlegend": False})
+        traces.append(common | point | {"mode": "markers", "marker": _marker(stage, 11)})
+    figure.add_traces(traces)
+    floor = min(1e-4, *share(min(times.values()), np.array([speed])))
+    zone = {"type": "rect", "xref": "paper", "x0": 0, "x1": 1, "y0": 100 * matters_at, "y1": 100}
+    wash = {"fillcolor": theme.translucent(theme.BAD, 0.12), "line": {"width": 0}}
+    mark = {"type": "line", "yref": "paper", "x0": speed, "x1": speed, "y0": 0, "y1": 1}
+    words = f"over {matters_at:.0%} of the time"
+    return figure.update_layout(
+        shapes=[zone | wash | {"layer": "below"}, mark | {"layer": "below"}],
+        annotations=[_label(words, xref="paper", x=0, y=float(np.log10(100 * matters_at)))],
+        xaxis=theme.log_axis(speeds[0], speeds[-1]),
+        yaxis=theme.log_axis(floor, 100, suffix="%"),
+    )
+
+
+def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.DataFrame, list[str]]:
+    """The rows for one static cache, and words for where each of the two times comes from."""
+    parts.require_columns(shares, ["stage", "share", "draft_us_per_token"], "wb.amdahl")
+    parts.require_one_of_each(shares, "machine", "corpus", "model", "generation_source")
+    shares, size = parts.at_size(shares.filter(pl.col("draft_us_per_token") > 0), static_mb)
+    if shares.is_empty():
+        raise InputError("These runs took no measurable time; replay a longer text.")
+    first = shares.row(0, named=True)
+    measured = parts.measured_label(shares)
+    origin = first["generation_source"].replace("measured here", measured)
+    return shares, [
+        ", ".join(filter(None, [f"drafting {measured}", parts.size_words(size)])),
+        f"speed of {first['model']} {origin}: {theme.number(first['tokens_per_s'])} tokens/s",
+    ]
+
+
+def _percentages(frame: pl.DataFrame, column: str) -> pl.DataFrame:
+    return parts.spread(frame.with_columns(pl.col(column) * 100), column, "stage")
+
+
+def _marker(stage: str, size: int) -> dict[str, object]:
+    symbol = theme.STAGE_SYMBOLS.get(stage, "x")
+    return {"color": theme.stage_colour(stage), "symbol": symbol, "size": size}
+
+
+def _label(text: str, **place: object) -> dict[str, object]:
+    return {"text": text, "xanchor": "left", "yanchor": "bottom", "xshift": 4, **place}

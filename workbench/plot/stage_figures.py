@@ -1,0 +1,204 @@
+"""Time and memory by stage and by corpus size: ours, the published figures, or both."""
+
+from dataclasses import dataclass
+
+import polars as pl
+
+from workbench import published as publications
+from workbench.errors import InputError
+from workbench.plot import parts, theme
+
+
+@dataclass(frozen=True)
+class _Metric:
+    name: str
+    axis: str
+    unit: str
+    published_column: str | None
+
+
+_METRICS = {
+    "us_per_drafted": _Metric("Drafting time", "µs per drafted token", "µs", "us_per_drafted"),
+    "us_per_token": _Metric("Drafting time", "µs per emitted token", "µs", None),
+    "merge_ms": _Metric("Time in merges", "ms for the whole replay", "ms", None),
+    "load_ms": _Metric("Time to load the static cache", "ms to load", "ms", "load_ms"),
+    "memory_mb": _Metric("Memory for the static cache", "MB held", "MB", "static_memory_mb"),
+    "peak_mb": _Metric("Peak memory of the process", "MB at the peak", "MB", "peak_mb"),
+}
+_STATIC_ONLY = ("load_ms", "memory_mb")
+
+
+def stages(
+    runs: pl.DataFrame | None = None,
+    *,
+    metric: str = "us_per_drafted",
+    static_mb: float | None = None,
+    published: bool = True,
+    highlight: str | None = None,
+) -> theme.Figure:
+    """Each stage at one size of static cache, beside the published size nearest to it.
+
+    `metric` is us_per_drafted, us_per_token, merge_ms, load_ms, memory_mb or peak_mb.
+    """
+    if static_mb == 0 and metric in _STATIC_ONLY:
+        raise InputError(f"{metric} describes the static cache, so choose a size above 0.")
+    ours, theirs = _points(runs, metric, published)
+    about, series, notes = _METRICS[metric], [], []
+    if ours is not None and runs is not None:
+        ours, static_mb = parts.at_size(ours, static_mb)
+        series.append((ours, parts.measured_label(runs), "circle"))
+        setting = [parts.measured_label(runs), parts.size_words(static_mb), _corpus_words(runs)]
+        notes.append(", ".join(filter(None, [*setting, parts.spread_words(ours)])))
+        if theirs is not None and static_mb is not None:
+            sizes = [mb for mb in theirs["static_mb"] if bool(mb) == bool(static_mb)]
+            static_mb = min(sizes, key=lambda mb: abs(mb - (static_mb or 0)))
+        else:
+            theirs = None
+    if theirs is not None:
+        theirs, size = parts.at_size(theirs, static_mb)
+        series.append((theirs, "published", "circle-open" if series else "circle"))
+        notes.append(f"{_published_label()}, {parts.size_words(size)} (WikiText-103)")
+
+    rows = parts.StageRows(
+        (stage for points, _, _ in series for stage in points["stage"]),
+        lambda value: f"{theme.number(value)} {about.unit}",
+    )
+    for index, (points, name, symbol) in enumerate(series):
+        shift = 0.42 * (index - (len(series) - 1) / 2)
+        rows.add(points, name.split(" on ")[0], symbol=symbol, shift=shift)
+    first = series[0][0]
+    listed = (f"{stage} {theme.number(value)}" for stage, value in first["stage", "value"].rows())
+    figure = theme.figure(
+        f"{about.name}, stage by stage",
+        subtitle=parts.sentences(*notes, _caveat(metric, len(series))),
+        x=f"{about.axis} (log scale)",
+        alt=f"Dot plot of {about.name.lower()} in {about.axis}: {', '.join(listed)}.",
+    )
+    rows.draw(figure, highlight=highlight)
+    return figure
+
+
+def stages_by_size(
+    runs: pl.DataFrame | None = None, *, metric: str = "us_per_drafted", published: bool = True
+) -> theme.Figure:
+    """Each stage against the size of the static cache's corpus, a panel for each source."""
+    ours, theirs = _points(runs, metric, published)
+    about, panels, notes = _METRICS[metric], [], []
+    if ours is not None and runs is not None:
+        parts.require_columns(runs, ["static_mb"], "wb.benchmark")
+        panels.append((ours, "measured"))
+        setting = [parts.measured_label(runs), _corpus_words(runs), parts.spread_words(ours)]
+        notes.append(", ".join(filter(None, setting)))
+    if theirs is not None:
+        panels.append((theirs, "published"))
+        notes.append(f"{_published_label()}, WikiText-103")
+
+    largest, size = parts.at_size(panels[0][0], None)
+    listed = (f"{stage} {theme.number(value)}" for stage, value in largest["stage", "value"].rows())
+    figure = theme.figure(
+        f"{about.name} as the corpus grows",
+        subtitle=parts.sentences(*notes, _caveat(metric, len(panels))),
+        y=f"{about.axis} (log scale)",
+        height=460,
+        alt=f"Line chart of {about.axis} against corpus size, a line for each stage. "
+        f"With {parts.size_words(size)}: {', '.join(listed)}.",
+    )
+    in_legend: set[str] = set()
+    for index, (points, kind) in enumerate(panels):
+        domain = [0, 1] if len(panels) == 1 else [0.53 * index, 0.53 * index + 0.47]
+        _add_panel(figure, points, kind, ("", "2")[index], domain, about.unit, in_legend)
+        if len(panels) > 1:
+            place = {"xref": "paper", "yref": "paper", "x": sum(domain) / 2, "y": 1}
+            figure.add_annotation(
+                text=f"<b>{kind}</b>", xanchor="center", yanchor="bottom", **place
+            )
+            figure.update_layout(margin_t=26)
+    values = [value for points, _ in panels for value in (*points["low"], *points["high"])]
+    return figure.update_layout(yaxis=theme.log_axis(min(values), max(values)))
+
+
+def _add_panel(
+    figure: theme.Figure,
+    points: pl.DataFrame,
+    kind: str,
+    axis: str,
+    domain: list[float],
+    unit: str,
+    in_legend: set[str],
+) -> None:
+    sizes = sorted(set(points["static_mb"]))
+    # A logarithmic axis has no zero, so "none" stands apart on the left, with no line to it.
+    positive = [size for size in sizes if size] or [1]
+    none_at = positive[0] / max(2, (positive[-1] / positive[0]) ** 0.3)
+    ticks = [size or none_at for size in sizes]
+    labels = [parts.megabytes(size).removesuffix(" MB") if size else "none" for size in sizes]
+    figure.layout[f"xaxis{axis}"] = theme.log_axis(ticks[0], ticks[-1]) | {
+        "tickvals": ticks,
+        "ticktext": labels,
+        "title": {"text": "Corpus (MB)"},
+        "domain": domain,
+        "anchor": "y",
+    }
+    for stage in theme.in_stage_order(points["stage"]):
+        colour = theme.stage_colour(stage)
+        own = points.filter(stage=stage).sort("static_mb")
+        for piece in (own.filter(pl.col("static_mb") > 0), own.filter(pl.col("static_mb") == 0)):
+            if piece.is_empty():
+                continue
+            figure.add_scatter(
+                name=theme.escape(stage),
+                x=[size or none_at for size in piece["static_mb"]],
+                y=piece["value"].to_list(),
+                xaxis=f"x{axis}",
+                mode="lines+markers",
+                line={"color": colour, "dash": theme.DASHES[kind], "width": 2},
+                marker={"symbol": theme.STAGE_SYMBOLS.get(stage, "x"), "size": 9},
+                error_y=parts.whiskers(piece, colour) | {"visible": max(piece["repeats"]) > 1},
+                hovertemplate=f"{theme.escape(stage)}: %{{y:,.3r}} {unit}<extra></extra>",
+                legendgroup=stage,
+                showlegend=stage not in in_legend,
+            )
+            in_legend.add(stage)
+
+
+def _points(
+    runs: pl.DataFrame | None, metric: str, published: bool
+) -> tuple[pl.DataFrame | None, pl.DataFrame | None]:
+    """Our spreads and the published values, by stage and size. At least one of them exists."""
+    if metric not in _METRICS:
+        raise InputError(f"Unknown metric {metric!r}; choose from {', '.join(_METRICS)}.")
+    ours = theirs = None
+    if runs is not None:
+        needed = "static_bytes" if metric == "memory_mb" else metric
+        parts.require_columns(runs, ["stage", needed], "wb.benchmark or wb.replay")
+        parts.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
+        if metric == "memory_mb":
+            runs = runs.with_columns(memory_mb=pl.col("static_bytes") / 1e6)
+        sized = "static_mb" in runs.columns
+        if sized and metric in _STATIC_ONLY:
+            runs = runs.filter(pl.col("static_mb") > 0)
+        ours = parts.spread(runs, metric, "stage", *(["static_mb"] if sized else []))
+        if ours.is_empty():
+            remedy = "peak_memory=True" if metric == "peak_mb" else "a static cache and more text"
+            raise InputError(f"These runs have no {metric}; run the benchmark with {remedy}.")
+    if published and (column := _METRICS[metric].published_column):
+        theirs = parts.spread(publications.stages(), column, "stage", "static_mb")
+    if ours is None and theirs is None:
+        raise InputError(f"There is nothing to draw for {metric}; pass the runs of wb.benchmark.")
+    return ours, theirs
+
+
+def _published_label() -> str:
+    return publications.source("original").label
+
+
+def _corpus_words(runs: pl.DataFrame) -> str:
+    return f"corpus {runs['corpus'][0]}" if "corpus" in runs.columns else ""
+
+
+def _caveat(metric: str, sources: int) -> str:
+    if sources == 1:
+        return ""
+    if metric == "peak_mb":
+        return "the published process also held a model"
+    return "the machines and inputs differ, so compare the steps and not the values"
