@@ -46,7 +46,7 @@ def gguf_tokenizer(path: Path, name: str) -> Tokenizer:
         return _with_ends(encoder, fields, family.adds_bos, (11, 11))
 
     content = hashlib.sha256(ascii(sorted(fields.items())).encode()).hexdigest()
-    return Tokenizer(name, vocabulary, make_encoder, key=store.key_of(content, strips))
+    return Tokenizer(name, vocabulary, make_encoder, path=path, key=store.key_of(content, strips))
 
 
 def _check(path: Path, fields: dict[str, Any]) -> None:

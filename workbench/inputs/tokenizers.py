@@ -113,6 +113,7 @@ def _json_tokenizer(path: Path, name: str, is_stand_in: bool = False) -> Tokeniz
             name,
             vocabulary,
             lambda: compile_encoder(str(path), description, vocabulary),
+            path=path,
             key=hashlib.sha256(content).hexdigest(),
             is_stand_in=is_stand_in,
         )

@@ -5,6 +5,7 @@ import re
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
@@ -83,10 +84,11 @@ class Tokenizer:
         vocabulary: Vocabulary,
         make_encoder: Callable[[], Encoder],
         *,
+        path: Path,
         key: str,
         is_stand_in: bool = False,
     ) -> None:
-        self.name = name
+        self.name, self.path = name, path
         self.vocab_size = len(vocabulary.spellings)
         if not 0 < self.vocab_size <= MAX_TOKEN + 1:
             raise InputError(
