@@ -1,0 +1,55 @@
+"""HTML pages with figures that follow the page's width. Every value is escaped."""
+
+import functools
+import json
+from dataclasses import dataclass
+from typing import Any
+
+import jinja2
+import plotly.graph_objects as go
+import polars as pl
+from plotly.io.json import to_json_plotly
+
+from workbench.plot import colours, theme
+
+# The page draws the widest layout that fits, stretched.
+_WIDTHS = (theme.BLOG_WIDTH - 20, 520, 320)
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A figure with all that is published along with it."""
+
+    name: str
+    figure: go.Figure
+    data: pl.DataFrame
+    caption: str
+    alt: str
+
+
+def _variants(exhibit: Exhibit, modes: list[str]) -> dict[str, Any]:
+    variants = {}
+    for mode in modes:
+        fitted = [theme.fitted(exhibit.figure, mode=mode, width=width) for width in _WIDTHS]
+        variants[mode] = [figure.to_dict() for figure in fitted]
+    return json.loads(to_json_plotly(variants))
+
+
+@functools.cache
+def _templates() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("workbench.publish"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(variants=_variants, number=theme.number, percent=theme.percent)
+    palette = {name: getattr(colours, name.upper()) for name in ("paper", "ink", "muted", "grid")}
+    dark = {name: colours.DARK[colour] for name, colour in palette.items()}
+    environment.globals.update(font=theme.FONT, palettes={"light": palette, "dark": dark})
+    return environment
+
+
+def render(template: str, **values: Any) -> bytes:
+    return _templates().get_template(template).render(values).encode()
