@@ -4,6 +4,15 @@ from importlib import import_module
 from typing import Any
 
 _HOMES = {
+    "followers": "plot.follower_figures",
+    "follower_tail": "plot.follower_figures",
+    "single_followers": "plot.follower_figures",
+    "layout_bytes": "plot.follower_figures",
+    "stages": "plot.stage_figures",
+    "stages_by_size": "plot.stage_figures",
+    "amdahl": "plot.amdahl_figures",
+    "amdahl_ceiling": "plot.amdahl_figures",
+    "amdahl_by_speed": "plot.amdahl_figures",
     "bandwidth": "hardware.plots",
     "roofline": "hardware.plots",
     "sweep": "hardware.plots",

@@ -7,6 +7,8 @@ _HOMES = {
     "answer": "widgets.markup",
     "note": "widgets.markup",
     "table": "widgets.markup",
+    "follower_explorer": "widgets.explorer",
+    "amdahl_explorer": "widgets.what_if",
     "model_picker": "models.picker",
     "what_fits": "hardware.widgets",
     "machine_sweeps": "hardware.widgets",

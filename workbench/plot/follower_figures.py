@@ -1,0 +1,278 @@
+"""The distribution of followers, ours and the published one, and what it costs to store."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from workbench import published as publications
+from workbench.errors import InputError
+from workbench.plot import parts, theme
+
+# The published counts end at 64, so the last bin takes whatever they leave.
+BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
+_COLUMNS = ["corpus", "tokenizer", "size_mb", "n", "followers", "ngrams", "lookups"]
+_HATCHED = {"color": theme.GREY, "pattern": {"shape": "/", "solidity": 0.45, "size": 5}}
+
+
+@dataclass(frozen=True)
+class _Series:
+    name: str
+    colour: str
+    counts: pl.DataFrame
+
+
+def bin_label(least: int, most: int) -> str:
+    return f"{least}+" if most == BINS[-1][1] else f"{least}–{most}" if least < most else f"{least}"
+
+
+def followers(
+    counts: pl.DataFrame | None = None, *, published: bool = True, lookups: bool = False
+) -> theme.Figure:
+    """The share of n-grams with each number of followers, for each corpus and tokenizer.
+
+    `lookups` sets beside it the share of the held-out text's hits, in place of the published one.
+    """
+    series, n = _distributions(counts, published)
+    published = published and n == 2 and not lookups
+    bars: list[tuple[str, dict[str, Any], list[float], int]] = []
+    for index, one in enumerate(series):
+        if not lookups:
+            bars.append((one.name, {"color": one.colour}, _binned(one.counts, "ngrams"), index))
+            continue
+        _require_lookups(one.counts)
+        prefix = f"{one.name}: " if len(series) > 1 else ""
+        for at, (weight, name) in enumerate([("ngrams", "keys"), ("lookups", "lookups that hit")]):
+            colour = theme.SERIES[(2 * index + at) % len(theme.SERIES)]
+            bars.append((prefix + name, {"color": colour}, _binned(one.counts, weight), index))
+    if published:
+        shares = _binned(publications.followers(), "ngrams", _original("ngrams"))
+        bars.append((_published_name(), _HATCHED, [*shares[:-1], 100 - sum(shares)], -1))
+    if not bars:
+        raise InputError("There is nothing to draw; pass the frame from wb.followers.")
+
+    grams = f"{n or 'n'}-gram"
+    figure = theme.figure(
+        "Most keys are not most lookups" if lookups else f"How many tokens follow a {grams}?",
+        subtitle=_subtitle(counts, published, series[0].name if lookups else ""),
+        x=f"Different followers of the {grams} (count)",
+        y="Share (%)" if lookups else f"Share of {grams}s (%)",
+        height=360 + 12 * len(bars),
+        alt=f"Histogram of followers per {grams}. With a single follower: "
+        + "; ".join(f"{name} {shares[0]:.1f}%" for name, _, shares, _ in bars),
+    )
+    for name, marker, shares, index in bars:
+        figure.add_bar(
+            name=theme.escape(name),
+            x=[bin_label(*limits) for limits in BINS],
+            y=shares,
+            marker=marker,
+            customdata=[[index, *limits] for limits in BINS],
+            text=[f"{share:.0f}" if share >= 0.95 else "" for share in shares],
+            textposition="outside" if len(bars) < 4 else "none",
+            textfont={"color": theme.MUTED},
+            constraintext="none",
+            cliponaxis=False,
+            hovertemplate="%{y:.3r}% have %{x}<extra></extra>",
+        )
+    return figure.update_layout(
+        showlegend=True,
+        bargap=0.18,
+        xaxis={"type": "category", "fixedrange": True},
+        yaxis={"ticksuffix": "%", "fixedrange": True},
+    )
+
+
+def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True) -> theme.Figure:
+    """The share of n-grams with at least so many followers, on logarithmic axes."""
+    series, n = _distributions(counts, published)
+    published = published and n == 2
+    lines = []
+    for one in series:
+        at_least = one.counts["ngrams"].cum_sum(reverse=True) / one.counts["ngrams"].sum()
+        style = {"mode": "lines+markers", "line": {"color": one.colour}, "marker": {"size": 3}}
+        lines.append((one.name, one.counts["followers"].to_list(), list(100 * at_least), style))
+    if published:
+        theirs = publications.followers()
+        at_least = 1 - theirs["share"].cum_sum().shift(fill_value=0)
+        style = {"mode": "lines", "line": {"color": theme.GREY, "dash": theme.DASHES["published"]}}
+        lines.append((_published_name(), list(theirs["followers"]), list(100 * at_least), style))
+        marker = {"color": theme.GREY, "symbol": "circle-open", "size": 10, "line": {"width": 2}}
+        widest = [_original("max_followers")], [100 / _original("ngrams")]
+        lines.append(("its widest 2-gram", *widest, {"mode": "markers", "marker": marker}))
+
+    most = max(x[-1] for _, x, _, _ in lines)
+    figure = theme.figure(
+        "The long tail of followers",
+        subtitle=_subtitle(counts, published, "the published counts stop at 64" * published),
+        x="Different followers (count, log scale)",
+        y="Share with at least that many (%)",
+        height=410,
+        alt=f"Log-log plot of the share of n-grams with at least so many followers, to {most:,}.",
+    )
+    for name, x, y, style in lines:
+        hover = "%{y:.2r}% have %{x:,} or more<extra></extra>"
+        figure.add_scatter(name=theme.escape(name), x=x, y=y, hovertemplate=hover, **style)
+    return figure.update_layout(
+        showlegend=True,
+        xaxis=theme.log_axis(1, most),
+        yaxis=theme.log_axis(min(y[-1] for _, _, y, _ in lines), 100, suffix="%"),
+    )
+
+
+def single_followers(
+    counts: pl.DataFrame, *, against: str = "size_mb", published: bool = True
+) -> theme.Figure:
+    """The share with a single follower, by key and by lookup, against `size_mb` or `n`."""
+    parts.require_columns(counts, _COLUMNS, "wb.followers")
+    parts.require_one_of_each(counts, "corpus", "tokenizer")
+    if against not in ("size_mb", "n"):
+        raise InputError(f"against must be 'size_mb' or 'n', not {against!r}.")
+    if counts["size_mb"].has_nulls():
+        raise InputError("A cache has one size and one n; count the corpus that it came from.")
+    by_size = against == "size_mb"
+    chosen = counts.filter(n=_usual_n(counts)) if by_size else _largest(counts)
+    weights = pl.col("ngrams", "lookups")
+    single = 100 * weights.filter(pl.col("followers") == 1).sum() / weights.sum()
+    shares = chosen.group_by(against).agg(single).sort(against).fill_nan(None)
+    published = published and (not by_size or _usual_n(counts) == 2)
+
+    listed = (f"{share:.0f}% at {x:.3g}" for x, share in shares[against, "ngrams"].rows())
+    size = f"{_usual_n(counts)}-grams" if by_size else parts.megabytes(chosen["size_mb"][0])
+    figure = theme.figure(
+        "A single follower, as the corpus grows" if by_size else "A single follower, by n",
+        subtitle=_subtitle(counts, published, f"{counts['corpus'][0]}, {size}"),
+        x="Corpus (MB, log scale)" if by_size else "n (tokens in the key)",
+        y="With a single follower (%)",
+        alt=f"Line chart of the single-follower share against {against}: {', '.join(listed)}.",
+    )
+
+    def add(name: str, x: list[float], y: list[float], place: str, **style: Any) -> None:
+        labels = {"text": [f"{share:.0f}%" for share in y], "textposition": place}
+        hover = "%{y:.1f}%<extra></extra>"
+        mode = "lines+markers+text" if len(x) > 1 else "markers+text"
+        figure.add_scatter(name=name, x=x, y=y, mode=mode, hovertemplate=hover, **labels, **style)
+
+    styles = [("ngrams", "of keys", "circle"), ("lookups", "of lookups that hit", "square")]
+    for (weight, name, symbol), colour in zip(styles, theme.SERIES, strict=False):
+        if len(known := shares.drop_nulls(weight)):
+            style = {"line_color": colour, "marker_symbol": symbol, "cliponaxis": False}
+            add(name, list(known[against]), list(known[weight]), "top center", **style)
+    positions = list(shares[against])
+    if published:
+        positions.append(_original("followers_static_mb") if by_size else 2)
+        marker = {"color": theme.GREY, "symbol": "circle-open", "size": 11, "line": {"width": 2}}
+        share = 100 * _original("single_follower_share")
+        add(_published_name(), positions[-1:], [share], "bottom center", marker=marker)
+    return figure.update_layout(
+        showlegend=True,
+        xaxis=theme.log_axis(min(positions), max(positions)) if by_size else {"dtick": 1},
+        yaxis={"range": [0, 105], "ticksuffix": "%"},
+    )
+
+
+def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> theme.Figure:
+    """Bytes held per 2-gram in each stage. The published ones are derived from peak memory."""
+    bars, notes = [], []
+    if layouts is not None:
+        parts.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
+        parts.require_one_of_each(layouts, "corpus", "machine")
+        bars.append(("measured", dict(layouts["stage", "bytes_per_ngram"].rows()), {}))
+        notes.append(f"{parts.measured_label(layouts)}: {layouts['corpus'][0]}")
+    if published or layouts is None:
+        theirs = publications.stages().filter(static_mb=_original("followers_static_mb"))
+        each = theirs["static_memory_mb"] * 1e6 / _original("ngrams")
+        sizes = dict(zip(theirs["stage"], each, strict=True))
+        bars.append(("published", sizes, {"pattern": _HATCHED["pattern"]}))
+        notes.append(f"{publications.source('original').label}: peak memory over WikiText's keys")
+    stages = theme.in_stage_order(stage for _, sizes, _ in bars for stage in sizes)
+    figure = theme.figure(
+        "What one 2-gram costs in each layout",
+        subtitle=parts.sentences(*notes),
+        x="Bytes per 2-gram",
+        height=130 + len(stages) * (12 + 17 * len(bars)),
+        alt="Bar chart of bytes per 2-gram: "
+        + ", ".join(f"{stage} {size:.0f}" for stage, size in bars[0][1].items()),
+    )
+    for name, sizes, pattern in bars:
+        figure.add_bar(
+            name=name,
+            y=list(sizes),
+            x=list(sizes.values()),
+            orientation="h",
+            marker={"color": [theme.stage_colour(stage) for stage in sizes], **pattern},
+            texttemplate="%{x:.0f}",
+            textposition="outside",
+            textfont={"color": theme.MUTED if pattern else theme.INK},
+            constraintext="none",
+            cliponaxis=False,
+            hoverinfo="skip",
+        )
+    if layouts is not None:
+        data = layouts["data_bytes_per_ngram"][0]
+        line = {"color": theme.INK, "width": 1.5, "dash": "dot"}
+        figure.add_shape(type="line", yref="paper", x0=data, x1=data, y0=0, y1=1, line=line)
+        key = f"the followers alone, as 8-byte pairs: {data:.0f}"
+        figure.add_trace(parts.legend_key(key, mode="lines", line=line))
+    rows = {"categoryarray": stages, "autorange": "reversed", "tickfont": {"color": theme.INK}}
+    return figure.update_layout(yaxis=rows, xaxis_showgrid=True, bargap=0.2, margin_r=36)
+
+
+def _distributions(
+    counts: pl.DataFrame | None, published: bool
+) -> tuple[list[_Series], int | None]:
+    """A series for each corpus and tokenizer, at its largest size and at one n; and that n."""
+    if counts is None:
+        if not published:
+            raise InputError("There is nothing to draw; pass the frame from wb.followers.")
+        return [], 2
+    parts.require_columns(counts, _COLUMNS, "wb.followers")
+    parts.require_one_of_each(counts, "machine")
+    n = _usual_n(counts)
+    groups = counts.filter(pl.col("n").eq_missing(n)).partition_by("corpus", "tokenizer")
+    series = []
+    for index, group in enumerate(map(_largest, groups)):
+        name, tokenizer, size = group["corpus", "tokenizer", "size_mb"].row(0)
+        details = [size and parts.megabytes(size), tokenizer and tokenizer.rpartition("/")[2]]
+        if known := ", ".join(_clipped(detail) for detail in details if detail):
+            name = f"{_clipped(name)} ({known})"
+        colour = theme.SERIES[index % len(theme.SERIES)]
+        series.append(_Series(name, colour, group.sort("followers")))
+    return series, n
+
+
+def _clipped(name: str) -> str:
+    return name if len(name) <= 24 else f"{name[:23]}…"
+
+
+def _usual_n(counts: pl.DataFrame) -> int | None:
+    return 2 if 2 in counts["n"] else counts["n"][0]
+
+
+def _largest(counts: pl.DataFrame) -> pl.DataFrame:
+    return counts.filter(pl.col("size_mb").eq_missing(pl.col("size_mb").max()))
+
+
+def _binned(counts: pl.DataFrame, weight: str, total: float | None = None) -> list[float]:
+    each, weights = counts["followers"].to_numpy(), counts[weight].to_numpy()
+    whole = total or weights.sum()
+    return [float(100 * weights[(each >= lo) & (each <= hi)].sum() / whole) for lo, hi in BINS]
+
+
+def _require_lookups(counts: pl.DataFrame) -> None:
+    if not counts["lookups"].fill_null(0).sum():
+        raise InputError("No lookup hit; count with wb.followers(corpus, text=held_out_text).")
+
+
+def _original(figure: str) -> float:
+    return publications.source("original").figures[figure]
+
+
+def _published_name() -> str:
+    return f"published: WikiText-103 ({_original('followers_static_mb')} MB, Qwen2.5)"
+
+
+def _subtitle(counts: pl.DataFrame | None, published: bool, detail: str = "") -> str:
+    ours = "" if counts is None else parts.measured_label(counts)
+    theirs = f"published by {publications.source('original').short}" if published else ""
+    return parts.sentences(", and ".join(filter(None, [ours, theirs])) + (detail and f": {detail}"))

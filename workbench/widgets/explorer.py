@@ -1,0 +1,198 @@
+"""The follower explorer: look up two words, click the histogram, add your own text."""
+
+import itertools
+import os
+from typing import Any
+
+import ipywidgets as ipw
+import polars as pl
+
+from workbench.caches.cache import Cache
+from workbench.engine.limits import Limits
+from workbench.errors import InputError
+from workbench.inputs.corpora import BUILT_IN, CorpusSource
+from workbench.inputs.tokenizers import DEFAULT_TOKENIZER, TokenizerSource
+from workbench.measure.followers_index import FollowerIndex, Lookup
+from workbench.plot import follower_figures, theme
+from workbench.widgets import base
+from workbench.widgets.base import Html
+
+_SHOWN_FOLLOWERS = 8
+_OTHER_TOKENIZERS = ("Qwen/Qwen2.5-0.5B-Instruct", "openai-community/gpt2")
+
+
+def follower_explorer(
+    source: CorpusSource | Cache = "stdlib",
+    *,
+    tokenizer: TokenizerSource = None,
+    words: str = "of the",
+) -> ipw.Widget:
+    """Browses the 2-grams of a corpus or cache, and compares it with others on one plot."""
+    return Explorer(FollowerIndex(source, tokenizer), words).page
+
+
+class Explorer:
+    def __init__(self, index: FollowerIndex, words: str) -> None:
+        self.indexes = [index]
+        self.words = ipw.Text(words, description="What follows", placeholder="two words")
+        self.chosen = ipw.Dropdown(options=self._options(), description="in")
+        self.found, self.message = base.TextView(), base.Message()
+        self.view, self.examples = base.FigureView(), base.TextView()
+        self.shape = ipw.Dropdown(options=["histogram", "long tail"], description="Draw the")
+        self.path = _path_box("Corpus or cache", "a file or folder", BUILT_IN)
+        self.tokenizer = _path_box("Tokenizer", "the same", (DEFAULT_TOKENIZER, *_OTHER_TOKENIZERS))
+        self.add = base.RunButton("Add to the plot", self._load, self._include)
+        self._plot_message = base.Message()
+        self.found.layout.min_height = "290px"  # so that the plot stays still as one types
+        self.page = base.column(
+            base.row(self.words, self.chosen),
+            base.column(self.message, self.found, name="lookup"),
+            self.view,
+            self._plot_message,
+            base.column(self.examples, name="examples"),
+            base.TextView(_heading("Compare your own text, or another tokenizer")),
+            base.row(self.path, self.tokenizer, self.shape),
+            self.add,
+            name="explorer",
+        )
+        base.react([self.words, self.chosen], self._look_up, self.message)
+        base.react([self.shape], self._draw, self._plot_message)
+        self.view.on_click(self._clicked)
+
+    def _options(self) -> list[tuple[str, int]]:
+        names = [
+            f"{index.name} ({index.tokenizer.name.rpartition('/')[2] if index.tokenizer else 'ids'})"
+            for index in self.indexes
+        ]
+        return [(name, at) for at, name in enumerate(names)]
+
+    def _look_up(self) -> None:
+        index = self.indexes[self.chosen.value]
+        try:
+            self.found.show(_followers_of(index, index.look_up(self.words.value)))
+        except InputError:
+            self.found.show()
+            raise
+
+    def _draw(self) -> None:
+        counts = pl.concat(index.counts for index in self.indexes)
+        histogram = self.shape.value == "histogram"
+        draw = follower_figures.followers if histogram else follower_figures.follower_tail
+        self.view.show(draw(counts))
+        self.examples.show(base.faint("Click a bar to see 2-grams from it.") if histogram else "")
+
+    def _clicked(self, point: dict[str, Any]) -> None:
+        if not point["customdata"]:
+            return
+        series, least, most = point["customdata"]
+        with self._plot_message.catching():
+            if series < 0:
+                self.examples.show(base.note("Only counts were published. Click a solid bar."))
+            else:
+                self.examples.show(_examples(self.indexes[series], least, most))
+
+    def _load(self) -> FollowerIndex:
+        source, tokenizer = self.path.value.strip(), self.tokenizer.value.strip()
+        current = self.indexes[self.chosen.value]
+        if not source and not tokenizer:
+            raise InputError("Name a file, a folder or a built-in corpus, or another tokenizer.")
+        if not source and isinstance(current.source, Cache):
+            raise InputError(f"{current.name} is a cache, so it cannot be tokenised again.")
+        usual = None if source.endswith(".npy") else current.tokenizer
+        return FollowerIndex(source or current.source, tokenizer or usual)
+
+    def _include(self, index: FollowerIndex) -> None:
+        """Loading a name again replaces it, since the file may have changed."""
+        names = [other.counts["corpus", "tokenizer"].row(0) for other in (*self.indexes, index)]
+        at = names.index(names[-1])
+        self.indexes[at : at + 1] = [index]
+        self.chosen.options = self._options()
+        self.chosen.value = at
+        self._draw()
+        with self.message.catching():
+            self._look_up()
+
+
+def _heading(text: str) -> Html:
+    return Html('<div style="margin-top:14px;font-weight:600">{}</div>').format(text)
+
+
+def _followers_of(index: FollowerIndex, lookup: Lookup) -> Html:
+    pieces = [index.token_bytes(token) for token in lookup.tokens[-10:]]
+    key = base.token_chips(pieces[:-2], "faded") + base.token_chips(pieces[-2:], "context")
+    if not lookup.total:
+        missing = Html("{} is never followed by anything in {}, so the static cache has no guess.")
+        return missing.format(key, index.name)
+    top = lookup.followers["share"][0]
+    line = Html(
+        '<div>{}</div><div><span style="display:inline-block;height:13px;margin-right:8px;'
+        'vertical-align:middle;width:{:.1f}%;background:{}"></span>{} {}</div>'
+    )
+    bars = base.join(
+        line.format(
+            base.token_chip(index.token_bytes(token)),
+            max(70 * share, 0.3),
+            theme.ACCENT,
+            theme.percent(share),
+            base.faint(f"({count:,})"),
+        )
+        for token, count, share in lookup.followers.head(_SHOWN_FOLLOWERS).rows()
+    )
+    limits = Limits()
+    rule = (
+        f"The commonest has {theme.percent(top)}. To draft it unaided, the static cache wants "
+        f"{limits.static_percent}% of at least {limits.static_min_total} sightings."
+    )
+    if index.tokenizer_is_assumed:
+        rule += " This cache does not name its tokenizer: if the words look wrong, try another."
+    return Html(
+        "<div>{} is seen {}, followed by <b>{}</b>.</div>"
+        '<div style="display:grid;grid-template-columns:fit-content(40%) 1fr;gap:0 12px;'
+        'align-items:center;margin:6px 0">{}</div>{}'
+    ).format(
+        key,
+        _counted(lookup.total, "time"),
+        _counted(len(lookup.followers), "different token"),
+        bars,
+        base.faint(rule),
+    )
+
+
+def _examples(index: FollowerIndex, least: int, most: int) -> Html:
+    rows = []
+    for lookup in index.examples(least, most):
+        shown = base.token_chips(map(index.token_bytes, lookup.followers["token"].head(5)))
+        rest = len(lookup.followers) - 5
+        rows.append(
+            {
+                "2-gram": base.token_chips(map(index.token_bytes, lookup.tokens), "context"),
+                "times seen": lookup.total,
+                "followed by": shown + base.faint(f" and {rest:,} more" if rest > 0 else ""),
+            }
+        )
+    count = "1 follower" if most == 1 else f"{follower_figures.bin_label(least, most)} followers"
+    heading = _heading(f"With {count} in {index.name}: the commonest, then some at random")
+    return heading + base.table(rows)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def _path_box(label: str, placeholder: str, names: tuple[str, ...]) -> ipw.Combobox:
+    """Offers `names`, and the entries of whichever folder has been typed so far."""
+    box = ipw.Combobox(description=label, placeholder=placeholder)
+
+    def offer(_change: object = None) -> None:
+        folder = box.value[: box.value.rfind(os.sep) + 1]
+        try:
+            with os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
+                shown = (entry for entry in entries if not entry.name.startswith("."))
+                found = [e.name + os.sep * e.is_dir() for e in itertools.islice(shown, 500)]
+        except (OSError, ValueError):
+            found = []
+        box.options = [*names, *(folder + name for name in sorted(found) if name.isprintable())]
+
+    box.observe(offer, "value")
+    offer()
+    return box
