@@ -1,0 +1,43 @@
+/* What the fuzzers share. Each gives one reader a file of libFuzzer's bytes, and uses whatever the
+ * reader accepts. docs/caches.md says how to run them. */
+#pragma once
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "api/cache.h"
+#include "formats/any_format.h"
+#include "formats/pairs.h"
+#include "tests/check.h"
+
+#define INPUT "input"
+/* The seeds use ids below this, so that trying every 2-gram of them finds most of a cache. */
+#define FUZZ_VOCABULARY 12
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static inline void write_input(const void *bytes, size_t size) {
+    static int descriptor = -1;
+    if (descriptor < 0) descriptor = open(INPUT, O_WRONLY | O_CREAT, 0600);
+    CHECK(pwrite(descriptor, bytes, size, 0) == (ssize_t)size);
+    CHECK(ftruncate(descriptor, (off_t)size) == 0);
+}
+
+/* A reader either accepts the file or says what is wrong with it. */
+static inline bool accepted(wb_status status, const wb_job *job) {
+    CHECK(status == WB_OK || (status == WB_BAD_INPUT && strstr(job->error, INPUT)));
+    return status == WB_OK;
+}
+
+/* A wb_record_fn that adds up the counts. */
+static inline wb_status check_record(void *total, const wb_record *record) {
+    int order = record_order(record);
+    CHECK(order > 0 && record->length > 0);
+    for (int i = 0; i < WB_MAX_NGRAM; i++) {
+        CHECK(i < order ? token_is_valid(record->key[i]) : record->key[i] == NO_TOKEN);
+    }
+    for (uint32_t i = 0; i < record->length; i++) {
+        CHECK(pair_is_valid(record->pairs[i]));
+        *(uint64_t *)total += record->pairs[i].count;
+    }
+    return WB_OK;
+}

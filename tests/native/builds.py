@@ -1,0 +1,89 @@
+"""Compiles the C library in each configuration that the tests need."""
+
+import functools
+import importlib.util
+import os
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from tests.support import ROOT
+
+NATIVE = ROOT / "native"
+TOOLCHAIN = runpy.run_path(str(NATIVE / "toolchain.py"))
+FLAGS = [*TOOLCHAIN["FLAGS"], *TOOLCHAIN["WARNINGS"], "-I."]
+TEST_PROGRAMS = sorted(NATIVE.glob("tests/test_*.c"))
+SANITIZERS = ["-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
+
+
+def run(command, cwd=NATIVE):
+    command = [str(part) for part in command]
+    result = subprocess.run(
+        command, cwd=cwd, capture_output=True, text=True, errors="replace", timeout=1200
+    )
+    output = result.stdout + result.stderr
+    assert result.returncode == 0, f"{shlex.join(command)}\n{output[-6000:]}"
+    return output
+
+
+class Build:
+    """The library's objects, compiled once and linked into any number of programs."""
+
+    def __init__(self, folder, compiler, flags=()):
+        self.folder = folder
+        self.command = [*compiler, *FLAGS, *flags]
+        self.objects = self.compile(TOOLCHAIN["library_files"]())
+
+    def compile(self, sources):
+        def one(source):
+            name = source.relative_to(NATIVE)
+            output = self.folder / ("-".join(name.parts) + ".o")
+            run([*self.command, "-c", name, "-o", output])
+            return output
+
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return list(pool.map(one, sources))
+
+    def link(self, *sources, flags=()):
+        program = self.folder / sources[0].stem
+        run([*self.command, *flags, *self.compile(sources), *self.objects, "-lm", "-o", program])
+        return program
+
+
+def links(compiler, flags, source):
+    if not shutil.which(compiler[0]):
+        return False
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "probe.c").write_text(source)
+        command = [*compiler, *flags, "probe.c", "-o", "probe"]
+        return subprocess.run(command, cwd=folder, capture_output=True).returncode == 0
+
+
+@functools.cache
+def has_libfuzzer():
+    target = "int LLVMFuzzerTestOneInput(const char *bytes, unsigned long size) { return 0; }"
+    return sys.platform == "linux" and links(["clang"], [*SANITIZERS, "-fsanitize=fuzzer"], target)
+
+
+def sanitized_build(folder):
+    """With coverage too where there is libFuzzer, so that the fuzzers can share it."""
+    flags = ["-O1", "-g1", "-fno-omit-frame-pointer", "-DWB_TESTING", *SANITIZERS]
+    if has_libfuzzer():
+        return Build(folder, ["clang"], [*flags, "-fsanitize=fuzzer-no-link"])
+    compiler = TOOLCHAIN["compiler"]()
+    if not links(compiler, SANITIZERS, "int main(void) { return 0; }"):
+        pytest.skip("the C compiler has no AddressSanitizer and UBSan")
+    return Build(folder, compiler, flags)
+
+
+def cross_build(folder, target, flags):
+    if not importlib.util.find_spec("ziglang"):
+        pytest.skip("the ziglang package is not installed")
+    return Build(folder, [sys.executable, "-m", "ziglang", "cc", "-target", target], flags)
