@@ -1,0 +1,11 @@
+/* innervector, with the textbook binary search. */
+#define STAGE innervector_textbook
+#define SEARCH_PART "parts/search_textbook.h"
+
+// clang-format off
+#include "parts/followers_sorted.h"
+#include "parts/outer_dense.h"
+#include "parts/access_borrow.h"
+#include "parts/static_plain.h"
+#include "parts/precheck_none.h"
+#include "draft.h"
