@@ -18,6 +18,11 @@ class NativeDrafter:
     def __init__(self, handle: Handle) -> None:
         self._handle = handle
 
+    @property
+    def handle(self) -> Handle:
+        """For the package's own calls into C."""
+        return self._handle
+
     def append(self, tokens: Tokens | int) -> None:
         """Adds a prompt, or tokens that the model has produced, to the history."""
         ids = as_token_ids(tokens)

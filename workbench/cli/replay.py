@@ -1,0 +1,63 @@
+"""workbench replay"""
+
+import warnings
+from typing import Annotated
+
+import typer
+
+from workbench.cli.common import Json, TokenizerName, print_json, print_table
+from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+from workbench.errors import InputError, WorkbenchWarning
+
+app = typer.Typer()
+
+_SHOWN = ["stage", "steps", "drafted", "accepted", "us_per_drafted", "merge_ms", "load_ms"]
+
+
+@app.command()
+def replay(
+    text: Annotated[str, typer.Argument(metavar="CORPUS", help=CORPUS_HELP)],
+    corpus: Annotated[
+        str | None, typer.Option(help="Build the static cache from this corpus.")
+    ] = None,
+    static: Annotated[str | None, typer.Option(help="A static cache, of any format.")] = None,
+    dynamic: Annotated[str | None, typer.Option(help="A dynamic cache to start from.")] = None,
+    stage: Annotated[str, typer.Option(help="A name, several with commas, or all.")] = "tuned",
+    ctx: Annotated[int, typer.Option(help="Tokens in a chunk.")] = 4096,
+    draft: Annotated[int, typer.Option(help="The longest draft.")] = 8,
+    repeats: Annotated[int, typer.Option(help="Runs of each stage; the median is shown.")] = 3,
+    tokenizer: TokenizerName = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    reading: Reading = "text",
+    as_json: Json = False,
+) -> None:
+    """Time the drafter on a text that stands in for a model's output."""
+    import workbench as wb
+    from workbench.engine.stages import stage_names
+    from workbench.measure.replay import SPLIT_CORPORA, medians, playable_ids
+
+    if corpus is not None and static is not None:
+        raise InputError("--corpus and --static both name the static cache; give one of them.")
+    stages = stage_names(stage)
+    options = {"tokenizer": tokenizer, "column": column, "encoding": encoding, "reading": reading}
+    played = wb.corpus(text, **options)
+    played = played.replay_part if text in SPLIT_CORPORA else played
+    playable_ids(played, ctx)  # Before a build that may take minutes.
+    if corpus is not None:
+        source = wb.corpus(corpus, **options)
+        source = source.static_part if corpus in SPLIT_CORPORA else source
+        if source.content_hash == played.content_hash:
+            message = "The static cache is built from the replayed text, which flatters acceptance."
+            warnings.warn(message, WorkbenchWarning, stacklevel=1)
+        static = wb.build_cache(source)
+    runs = wb.replay(
+        played, static=static, dynamic=dynamic, stages=stages, ctx=ctx, draft=draft, repeats=repeats
+    )
+    summary = medians(runs)
+    if as_json:
+        print_json(summary.to_dicts())
+    else:
+        made_by = f", tokenised by {played.tokenizer.name}" if played.tokenizer else ""
+        print(f"{played.name}{made_by}. Measured here, median of {repeats}.")
+        print_table(summary.select(*_SHOWN, "cache_bytes").to_dicts())

@@ -1,0 +1,94 @@
+"""The original post's experiment: every stage against static caches of growing size."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from workbench import settings
+from workbench.caches.cache import Cache
+from workbench.caches.operations import build_cache
+from workbench.engine.drafter import readable_by
+from workbench.engine.native_drafter import MAX_CONTEXT
+from workbench.engine.stages import stage_names
+from workbench.errors import InputError
+from workbench.inputs.corpora import Corpus, CorpusSource
+from workbench.inputs.corpora import corpus as open_corpus
+from workbench.measure.peak import replay_peak_mb
+from workbench.measure.replay import MOST_REPEATS, playable_ids, replay
+from workbench.progress import progress
+from workbench.token_ids import whole_number
+
+_QUICK_REPLAY_MB = 0.15
+_QUICK_STATIC_MB = 1
+
+
+def benchmark(
+    corpus: CorpusSource = "stdlib",
+    *,
+    text: CorpusSource | None = None,
+    sizes_mb: Iterable[float] | None = None,
+    stages: str | Iterable[str] = "all",
+    ctx: int = 4096,
+    draft: int = 8,
+    repeats: int = 3,
+    peak_memory: bool = False,
+) -> pl.DataFrame:
+    """Replays held-out text against a static cache of each size: a row per stage and repeat.
+
+    The caches are built from prefixes of `corpus.static_part` and the text is its `replay_part`;
+    with a `text` of your own, all of the corpus is used. A size of 0 means no static cache, and
+    the default is 0 and the whole. `peak_memory` adds a run of each stage in a fresh process.
+    """
+    names = stage_names(stages)
+    ctx = whole_number("ctx", ctx, 2, MAX_CONTEXT)
+    repeats = whole_number("repeats", repeats, 1, MOST_REPEATS)
+    source = open_corpus(corpus)
+    whole, played = _static_and_replayed(source, text)
+    ids = playable_ids(played, ctx)
+    parts = _prefixes(whole, sizes_mb)
+
+    frames = []
+    with progress("Benchmark", len(parts) * (repeats + peak_memory), "round") as bar:
+        for megabytes, part in parts.items():
+            cache = part and build_cache(part)
+            files: dict[str, Cache | None] = {n: cache and readable_by(n, cache) for n in names}
+            sizes = {name: file.path.stat().st_size if file else 0 for name, file in files.items()}
+            peaks: dict[str, float | None] = dict.fromkeys(names)
+            if peak_memory:
+                peaks = {n: replay_peak_mb(n, ids, ctx, draft, files[n]) for n in names}
+                bar.advance()
+            for repeat in range(repeats):
+                runs = replay(played, static=cache, stages=names, ctx=ctx, draft=draft, repeats=1)
+                frames.append(
+                    runs.with_columns(
+                        repeat=pl.lit(repeat, pl.Int64),
+                        corpus=pl.lit(source.name),
+                        static_mb=pl.lit(megabytes, pl.Float64),
+                        file_bytes=pl.col("stage").replace_strict(sizes, return_dtype=pl.Int64),
+                        peak_mb=pl.col("stage").replace_strict(peaks, return_dtype=pl.Float64),
+                    )
+                )
+                bar.advance()
+    return pl.concat(frames).select("corpus", "static_mb", pl.exclude("corpus", "static_mb"))
+
+
+def _static_and_replayed(source: Corpus, text: CorpusSource | None) -> tuple[Corpus, Corpus]:
+    if isinstance(text, Corpus):
+        return source, text
+    if text is not None:
+        return source, open_corpus(text, tokenizer=source.tokenizer)
+    played = source.replay_part
+    return source.static_part, played.prefix(_QUICK_REPLAY_MB) if settings.quick() else played
+
+
+def _prefixes(whole: Corpus, sizes_mb: Iterable[float] | None) -> dict[float, Corpus | None]:
+    """By size in MB. A size beyond the corpus is labelled with the size that it really has."""
+    if sizes_mb is None:
+        sizes_mb = [0, _QUICK_STATIC_MB if settings.quick() else float("inf")]
+    if not isinstance(sizes_mb, Iterable) or not (sizes := list(sizes_mb)):
+        raise InputError(f"sizes_mb must list megabytes, such as [0, 5], not {sizes_mb!r}.")
+    parts: dict[float, Corpus | None] = {}
+    for size in sizes:
+        part = None if size == 0 else whole.prefix(size)
+        parts[float(f"{whole.size_bytes / 1e6:.3g}") if part is whole else float(size)] = part
+    return parts
