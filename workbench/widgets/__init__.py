@@ -11,7 +11,7 @@ _HOMES = {
     "amdahl_explorer": "widgets.what_if",
     "model_picker": "models.picker",
     "what_fits": "hardware.widgets",
-    "machine_sweeps": "hardware.widgets",
+    "machine_part": "hardware.widgets",
 }
 
 __all__ = [*_HOMES]
