@@ -60,10 +60,10 @@ static inline const wb_pair *constmap_find(const constmap *cache, int32_t first,
     uint64_t key = cache->uses_xxh3 ? xxh3_of_word(word) : xxh64_of_word(word);
     if (!fuse_get(&cache->map, key, &value)) return NULL;
     uint64_t position = value >> CONSTMAP_LENGTH_BITS;
-    uint32_t followers = (uint32_t)value & ((1u << CONSTMAP_LENGTH_BITS) - 1);
+    uint32_t count = (uint32_t)value & ((1u << CONSTMAP_LENGTH_BITS) - 1);
     /* Without the keys the values cannot be checked on opening, so each is checked on use. */
-    if (followers == 0 || position + followers > cache->pair_count) return NULL;
-    *length = followers;
+    if (count == 0 || position + count > cache->pair_count) return NULL;
+    *length = count;
     return cache->pairs + position;
 }
 

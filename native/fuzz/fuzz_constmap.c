@@ -14,6 +14,8 @@ static void open_and_look_up(void) {
         }
     }
     constmap_close(&cache);
+    draft_from_input("precheck", "constmap");
+    draft_from_input("tuned", "constmap");
 }
 
 /* Without this, the checksum would turn away every change to the map. */

@@ -31,6 +31,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size) {
     bool read = accepted(llama_each_record(INPUT, check_record, &total, &job), &job);
     bool described = accepted(wb_cache_describe(INPUT, true, &summary, &job), &job);
     CHECK(read == (described && summary.format == WB_FORMAT_LLAMA));
-    if (read) add_up_and_convert(&summary, total);
+    if (!read) return 0;
+    add_up_and_convert(&summary, total);
+    wb_replay_totals chained = draft_from_input("nocopy", "llama");
+    wb_replay_totals sorted = draft_from_input("innervector", "llama");
+    CHECK(chained.steps > 0 && chained.steps == sorted.steps && chained.drafted == sorted.drafted);
     return 0;
 }

@@ -28,6 +28,7 @@ static void open_and_use(void) {
     for (int32_t first = 0; first < FUZZ_VOCABULARY; first++) {
         for (int32_t second = 0; second < FUZZ_VOCABULARY; second++) look_up(&cache, first, second);
     }
+    draft_from_input("tuned", "native");
     if (accepted(native_verify(&cache, &job), &job)) {
         CHECK_OK(native_each_record(&cache, check_found, &cache, &job));
     }

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "api/cache.h"
+#include "api/stages.h"
 #include "formats/any_format.h"
 #include "formats/pairs.h"
 #include "tests/check.h"
@@ -40,4 +41,21 @@ static inline wb_status check_record(void *total, const wb_record *record) {
         *(uint64_t *)total += record->pairs[i].count;
     }
     return WB_OK;
+}
+
+/* Replays a short text with the input as the static cache, which the stage may refuse. */
+static inline wb_replay_totals draft_from_input(const char *stage, const char *format) {
+    static const wb_limits limits = {
+        {{2, 66}, {2, 50}, {1, 50}, {1, 50}}, {{4, 75}, {3, 66}, {2, 66}, {2, 66}}, {2, 50}};
+    int32_t text[65];
+    uint64_t seed = 1;
+    for (int i = 0; i < 65; i++) text[i] = (int32_t)random_below(&seed, FUZZ_VOCABULARY / 2);
+    wb_job job = {0};
+    wb_drafter *drafter;
+    wb_replay_totals totals = {0};
+    if (!accepted(wb_stage_open(stage, &limits, INPUT, format, &drafter, &job), &job))
+        return totals;
+    CHECK_OK(wb_replay(drafter, text, 65, 32, 4, &totals, &job));
+    wb_drafter_free(drafter);
+    return totals;
 }

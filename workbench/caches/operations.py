@@ -27,7 +27,8 @@ from workbench.token_ids import as_token_ids, whole_number
 if TYPE_CHECKING:
     import polars as pl
 
-    from workbench.inputs.corpora import Corpus
+    from workbench.inputs.corpora import Corpus, CorpusSource
+    from workbench.inputs.tokenizers import Tokenizer, TokenizerSource
 
 _STATIC_ORDER = 2
 
@@ -38,7 +39,7 @@ def open_cache(path: PathLike | Cache) -> Cache:
 
 
 def build_cache(
-    corpus: Any,
+    corpus: "CorpusSource",
     path: PathLike | None = None,
     *,
     format: str = "llama",
@@ -63,12 +64,12 @@ def build_cache(
 
     if path is None:
         return stored_cache(source.key, format, fingerprint, build)
-    _refuse_overwriting(path, _files_read_by(source))
+    _refuse_overwriting(path, [*source.files, *_files_of(source.tokenizer)])
     return _written(path, fingerprint, build)
 
 
 def convert_cache(
-    source: PathLike | Cache, path: PathLike, *, format: str, tokenizer: Any = None
+    source: PathLike | Cache, path: PathLike, *, format: str, tokenizer: "TokenizerSource" = None
 ) -> Cache:
     """Writes a llama or native cache in another format.
 
@@ -83,7 +84,7 @@ def convert_cache(
         from workbench.inputs.tokenizers import tokenizer as load_tokenizer
 
         maker = load_tokenizer(tokenizer)
-        _refuse_overwriting(path, _named_files(tokenizer))
+        _refuse_overwriting(path, _files_of(maker))
         cache.require_tokenizer(maker)
         fingerprint = maker.fingerprint
 
@@ -152,14 +153,14 @@ def cache_from_counts(
     return _written(path, None, write)
 
 
-def ngram_follower_counts(corpus: Any, n: int) -> "pl.DataFrame":
+def ngram_follower_counts(corpus: "CorpusSource", n: int) -> "pl.DataFrame":
     """How many of a corpus's n-grams (`ngrams`) have each number of `followers`."""
     order = whole_number("n", n, 1, MAX_NGRAM)
     with _counted(_as_corpus(corpus), order, Budget.of(), store.cache_dir()) as tally:
         return tally.histogram()
 
 
-def _as_corpus(source: Any) -> "Corpus":
+def _as_corpus(source: "CorpusSource") -> "Corpus":
     from workbench.inputs.corpora import corpus
 
     return corpus(source)
@@ -169,7 +170,7 @@ def _as_corpus(source: Any) -> "Corpus":
 def _counted(corpus: "Corpus", order: int, budget: Budget, spill_folder: Path) -> Iterator[Tally]:
     with Tally(order, budget, spill_folder) as tally:
         tokens = 0
-        for block in corpus.token_blocks():
+        for block in corpus.token_blocks(threads=budget.threads):
             tally.add_tokens(block)
             tokens += len(block)
         if tokens <= order:
@@ -192,12 +193,8 @@ def _written(path: PathLike, fingerprint: str | None, write: Callable[[Path], No
     return Cache(target, fingerprint)
 
 
-def _named_files(*sources: Any) -> list[Path]:
-    return [store.user_path(item) for item in sources if isinstance(item, str | os.PathLike)]
-
-
-def _files_read_by(corpus: "Corpus") -> list[Path]:
-    return _named_files(*getattr(corpus, "files", ()), getattr(corpus.tokenizer, "path", None))
+def _files_of(tokenizer: "Tokenizer | None") -> list[Path]:
+    return [tokenizer.path] if tokenizer and tokenizer.path else []
 
 
 def _refuse_overwriting(path: PathLike, inputs: Iterable[Path]) -> None:

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from workbench.cli.common import Json, TokenizerName, print_json
+from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
 
 if TYPE_CHECKING:
     from workbench.caches.cache import Cache
@@ -25,21 +26,25 @@ Memory = Annotated[
 
 @commands.command()
 def build(
-    corpus: Annotated[str, typer.Argument(help="A built-in name, a file, a folder or a .npy.")],
+    corpus: Annotated[str, typer.Argument(help=CORPUS_HELP)],
     output: Output,
     format: Annotated[str, _FORMAT] = "llama",
     memory: Memory = None,
-    threads: Annotated[int | None, typer.Option(help="For counting.", show_default="all")] = None,
+    threads: Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")] = None,
     tokenizer: TokenizerName = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    reading: Reading = "text",
     json: Json = False,
 ) -> None:
     """Build a static cache from a corpus."""
     import workbench as wb
 
-    source = wb.corpus(corpus, tokenizer=tokenizer)
-    _describe(
-        wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads), json
+    source = wb.corpus(
+        corpus, tokenizer=tokenizer, column=column, encoding=encoding, reading=reading
     )
+    cache = wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads)
+    _describe(cache, json)
 
 
 @commands.command()
