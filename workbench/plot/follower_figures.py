@@ -8,11 +8,12 @@ import polars as pl
 from workbench import published as publications
 from workbench.errors import InputError
 from workbench.plot import parts, theme
+from workbench.plot.colours import GREY
 
 # The published counts end at 64, so the last bin takes whatever they leave.
 BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
 _COLUMNS = ["corpus", "tokenizer", "size_mb", "n", "followers", "ngrams", "lookups"]
-_HATCHED = {"color": theme.GREY, "pattern": {"shape": "/", "solidity": 0.45, "size": 5}}
+_HATCHED = {"color": GREY, "pattern": {"shape": "/", "solidity": 0.45, "size": 5}}
 
 
 @dataclass(frozen=True)
@@ -95,9 +96,9 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
     if published:
         theirs = publications.followers()
         at_least = 1 - theirs["share"].cum_sum().shift(fill_value=0)
-        style = {"mode": "lines", "line": {"color": theme.GREY, "dash": theme.DASHES["published"]}}
+        style = {"mode": "lines", "line": {"color": GREY, "dash": theme.DASHES["published"]}}
         lines.append((_published_name(), list(theirs["followers"]), list(100 * at_least), style))
-        marker = {"color": theme.GREY, "symbol": "circle-open", "size": 10, "line": {"width": 2}}
+        marker = {"color": GREY, "symbol": "circle-open", "size": 10, "line": {"width": 2}}
         widest = [_original("max_followers")], [100 / _original("ngrams")]
         lines.append(("its widest 2-gram", *widest, {"mode": "markers", "marker": marker}))
 
@@ -161,7 +162,7 @@ def single_followers(
     positions = list(shares[against])
     if published:
         positions.append(_original("followers_static_mb") if by_size else 2)
-        marker = {"color": theme.GREY, "symbol": "circle-open", "size": 11, "line": {"width": 2}}
+        marker = {"color": GREY, "symbol": "circle-open", "size": 11, "line": {"width": 2}}
         share = 100 * _original("single_follower_share")
         add(_published_name(), positions[-1:], [share], "bottom center", marker=marker)
     return figure.update_layout(
