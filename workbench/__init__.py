@@ -19,10 +19,13 @@ _HOMES = {
     "Drafter": "engine.drafter",
     "Limits": "engine.limits",
     "followers": "measure.followers",
+    "summarise_followers": "measure.followers",
+    "layout_bytes": "measure.followers_layouts",
     "replay": "measure.replay",
     "benchmark": "measure.benchmark",
     "time_generation": "measure.generation",
     "amdahl": "measure.amdahl",
+    "summarise_amdahl": "measure.amdahl",
     "drafter": "speculation.drafters",
     "generate": "speculation.generate",
     "compare_drafters": "speculation.comparison",
@@ -35,7 +38,7 @@ _HOMES = {
     "save_figure": "publish.export",
     "claims": "publish.claims",
 }
-_SUBPACKAGES = ["plot", "widgets"]
+_SUBPACKAGES = ["plot", "published", "widgets"]
 
 __all__ = [*_HOMES, *_SUBPACKAGES]
 

@@ -38,7 +38,8 @@ bool wb_allocation_failed(void) { return failed; }
 
 static bool fails_now(void) {
     if (countdown <= 0 || atomic_fetch_sub(&countdown, 1) != 1) return false;
-    return failed = true;
+    failed = true;
+    return true;
 }
 
 void *wb_malloc(size_t bytes) { return fails_now() ? NULL : malloc(bytes); }
