@@ -1,0 +1,1 @@
+"""Speculative generation: drafters, the real loop, and the advisor that predicts it."""

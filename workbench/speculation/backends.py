@@ -1,0 +1,93 @@
+"""One face for drafters written in C and in Python, as the generation loop needs them."""
+
+import time
+from collections.abc import Callable, Sequence
+from itertools import islice
+from typing import Any, Protocol
+
+from workbench.engine.binding import call, lib, new, query, text
+from workbench.engine.native_drafter import NativeDrafter
+from workbench.errors import InputError
+from workbench.token_ids import as_token_ids
+
+NO_FEEDBACK = -1
+
+
+class Backend(Protocol):
+    drafter: Any
+
+    def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
+        """Gives feedback, appends and drafts. Returns the draft and the nanoseconds it took."""
+
+    def reason(self) -> str | None:
+        """Why the last draft ended where it did, if the drafter says."""
+
+
+class NativeBackend:
+    def __init__(self, drafter: NativeDrafter, *, gives_reasons: bool = False) -> None:
+        self.drafter, self._gives_reasons = drafter, gives_reasons
+        self._step = new("wb_step *")
+
+    def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
+        step = self._step
+        call(lib.wb_drafter_step, self.drafter.handle, accepted, tokens, len(tokens), most, step)
+        return list(step.draft[0 : step.length]), step.nanoseconds
+
+    def reason(self) -> str | None:
+        if not self._gives_reasons:
+            return None
+        return text(query(lib.wb_rival_reason, self.drafter.handle))
+
+
+class PythonBackend:
+    """Wraps an object with `append` and `draft`, and perhaps `accepted`, `merge` and `reason`."""
+
+    def __init__(self, drafter: Any) -> None:
+        self.drafter = drafter
+
+    def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
+        start = time.perf_counter_ns()
+        if accepted != NO_FEEDBACK and hasattr(self.drafter, "accepted"):
+            self.drafter.accepted(accepted)
+        if tokens:
+            self.drafter.append(list(tokens))
+        guessed = self.drafter.draft(most) if most else None
+        try:
+            # islice, because a generator of guesses may never end.
+            draft = [] if guessed is None else as_token_ids(islice(guessed, most)).tolist()
+        except (InputError, TypeError) as error:
+            raise InputError(
+                f"A drafter must return a list of token ids, not {guessed!r:.60}: {error}"
+            ) from error
+        return draft, time.perf_counter_ns() - start
+
+    def reason(self) -> str | None:
+        reason = getattr(self.drafter, "reason", None)
+        return reason if isinstance(reason, str) else "the Python drafter returned no more"
+
+
+class FunctionDrafter:
+    """Keeps the history for a plain `function(history, most)`."""
+
+    def __init__(self, function: Callable[[list[int], int], Any]) -> None:
+        self._function = function
+        self._history: list[int] = []
+
+    def append(self, tokens: list[int]) -> None:
+        self._history += tokens
+
+    def draft(self, most: int) -> Any:
+        return self._function(self._history.copy(), most)
+
+    def merge(self) -> None:
+        self._history = []
+
+
+class NoBackend:
+    drafter = None
+
+    def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
+        return [], 0
+
+    def reason(self) -> str | None:
+        return "speculation is off"

@@ -1,0 +1,82 @@
+"""What one pass of the model costs, by the tokens in it and the depth of the context."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from workbench.errors import InputError
+
+CURVE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class VerifyCurve:
+    """`pass_ms[d][b - 1]` is a pass of b tokens at `depths[d]`, with sampling and rollback.
+
+    llama.cpp reuses its compute graph while the batch size stays the same, and `resize_ms` is the
+    price of a change. Passes of one token are listed without it and all others with it.
+    """
+
+    depths: tuple[int, ...]
+    pass_ms: tuple[tuple[float, ...], ...]
+    resize_ms: float = 0.0
+    replays: bool = False  # the model cannot roll back
+    checkpoint_ms: float = 0.0
+    restore_ms: float = 0.0
+    source: str = "estimated"
+
+    @classmethod
+    def of(cls, given: "VerifyCurve | Sequence[float]") -> "VerifyCurve":
+        """A curve, or the milliseconds of passes of 1, 2, 3 ... tokens at any depth."""
+        if isinstance(given, VerifyCurve):
+            return given
+        try:
+            costs = np.array(given, np.float64)
+        except (TypeError, ValueError):
+            costs = np.empty(0)
+        if costs.ndim != 1 or len(costs) < 2 or not np.all(np.isfinite(costs) & (costs > 0)):
+            raise InputError(
+                "A verify curve lists the milliseconds of passes of 1, 2, 3 ... tokens: at least "
+                f"two numbers, all above 0, not {given!r:.60}."
+            )
+        return cls((0,), (tuple(costs.tolist()),))
+
+    @property
+    def largest_batch(self) -> int:
+        return len(self.pass_ms[0])
+
+    def cost_ms(self, batches: ArrayLike, depths: ArrayLike) -> NDArray[np.float64]:
+        """Interpolates between depths, and never between batch sizes."""
+        columns, table = np.asarray(batches) - 1, np.array(self.pass_ms)
+        place = np.interp(np.asarray(depths), self.depths, range(len(self.depths)))
+        low, share = np.floor(place).astype(int), place % 1
+        high = np.ceil(place).astype(int)
+        return (1 - share) * table[low, columns] + share * table[high, columns]
+
+    def frame(self) -> pl.DataFrame:
+        rows = [
+            (depth, batch, ms, self.source)
+            for depth, costs in zip(self.depths, self.pass_ms, strict=True)
+            for batch, ms in enumerate(costs, 1)
+        ]
+        return pl.DataFrame(rows, ["depth", "batch", "pass_ms", "source"], orient="row")
+
+    def to_json(self) -> str:
+        return json.dumps({"curve": CURVE_VERSION, **asdict(self)})
+
+    @classmethod
+    def from_json(cls, text: str) -> Self:
+        fields: dict[str, Any] = json.loads(text)
+        if (version := fields.pop("curve")) != CURVE_VERSION:
+            raise InputError(f"This verify curve is of version {version}; upgrade the workbench.")
+        rows = tuple(map(tuple, fields.pop("pass_ms")))
+        return cls(tuple(fields.pop("depths")), rows, **fields)
+
+
+# For an adaptive drafter that is tried without a model: each drafted token adds a quarter.
+TYPICAL_CPU = VerifyCurve.of([1 + drafted / 4 for drafted in range(65)])

@@ -1,0 +1,170 @@
+"""Prompts to measure on: ours, and the user's as text, chat JSON Lines or Spec-Bench questions."""
+
+import functools
+import json
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from workbench import paths, store
+from workbench.errors import InputError
+from workbench.models.chat import as_messages
+from workbench.speculation.requests import Request, read_transcripts
+
+FOLDER = paths.DATA / "workloads"
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_SHAPES = '{"messages": [...]}, {"category": ..., "turns": [...]} or {"prompt": ...}'
+
+
+@dataclass(frozen=True)
+class Turn:
+    messages: list[dict[str, Any]]  # what is said before the answer
+    logged_answer: str | None = None
+    begun: str = ""  # the start of the answer, given to the model
+
+
+@dataclass(frozen=True)
+class Conversation:
+    workload: str
+    turns: list[Turn]
+
+
+@functools.cache
+def built_in(split: str = "held-out") -> dict[str, list[Conversation]]:
+    documents = tomllib.loads((FOLDER / "documents.toml").read_text("utf-8"))
+    workloads: dict[str, list[Conversation]] = {}
+    for entry in tomllib.loads((FOLDER / "prompts.toml").read_text("utf-8"))["prompt"]:
+        if entry["split"] == split:
+            texts = (re.sub(r"{(\w+)}", lambda name: documents[name[1]], t) for t in entry["turns"])
+            turns = [Turn(as_messages(text), begun=entry.get("begun", "")) for text in texts]
+            name = entry["workload"]
+            workloads.setdefault(name, []).append(Conversation(name, turns))
+    return workloads
+
+
+def load(source: Any = None) -> list[Conversation | Request]:
+    """`source` is a built-in name, a file, a folder, `{name: prompts}`, or a list of these."""
+    if source is None:
+        source = list(built_in())
+    if isinstance(source, Conversation | Request):
+        return [source]
+    if isinstance(source, str) and source in built_in():
+        return list(built_in()[source])
+    if isinstance(source, str | os.PathLike):
+        found = _from_path(source)
+    elif isinstance(source, Mapping):
+        found = [
+            _conversation(str(name), {"prompt" if isinstance(one, str) else "messages": one})
+            for name, prompts in source.items()
+            for one in (prompts if isinstance(prompts, list | tuple) else [prompts])
+        ]
+    elif isinstance(source, list | tuple):
+        found = [item for part in source for item in load(part)]
+    else:
+        raise InputError(f"A workload is a name, a file or {{name: prompts}}, not {source!r:.60}.")
+    if not found:
+        raise InputError(f"There are no prompts in {source!s:.200}; give at least one.")
+    return found
+
+
+def read_text(path: Path) -> str:
+    try:
+        text = path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); convert it.") from error
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if not text.strip():
+        raise InputError(f"{path} is empty; put a prompt in it.")
+    return text
+
+
+def _from_path(source: Any) -> list[Any]:
+    path = store.user_path(source)
+    if not os.path.exists(path):  # noqa: PTH110  (Path.exists raises on a name that is too long)
+        raise InputError(
+            f"{source!s:.80} is not a file, nor one of the workloads {', '.join(built_in())}. "
+            'In Python, give your own text as {"name": ["prompt", ...]}.'
+        )
+    if not path.is_dir():
+        return _from_file(path, path.stem)
+    files = sorted(file for file in path.iterdir() if file.is_file() and file.name[0] != ".")
+    return [item for file in files for item in _from_file(file, path.name)]
+
+
+def _from_file(path: Path, name: str) -> list[Any]:
+    text = read_text(path)
+    if text.startswith('{"transcripts":'):
+        return read_transcripts(path)
+    if path.suffix.lower() not in _JSON_SUFFIXES:
+        return [Conversation(name, [Turn(as_messages(text))])]
+    conversations = []
+    for place, row in _json_rows(path, text):
+        try:
+            conversations.append(_conversation(name, row))
+        except InputError as error:
+            raise InputError(f"{path}, {place}: {error}") from error
+    return conversations
+
+
+def _json_rows(path: Path, text: str) -> list[tuple[str, Any]]:
+    try:
+        whole = json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    else:
+        listed = whole if isinstance(whole, list) else [whole]
+        return [(f"entry {number}", row) for number, row in enumerate(listed, 1)]
+    rows = []
+    # Not splitlines(), which also cuts at separators that JSON allows inside a string.
+    for number, line in enumerate(text.split("\n"), 1):
+        try:
+            rows += [(f"line {number}", json.loads(line))] if line.strip() else []
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number} is not JSON: {error}.") from error
+    return rows
+
+
+def _conversation(name: str, row: Any) -> Conversation:
+    if not isinstance(row, dict):
+        raise InputError(f"Expected {_SHAPES}, not {row!r:.60}.")
+    name = str(row.get("category") or name)
+    if isinstance(messages := row.get("messages"), list):
+        return Conversation(name, _chat_turns(as_messages([_flat(one) for one in messages])))
+    texts = row.get("turns", [row.get("prompt")])
+    if not (isinstance(texts, list) and texts and all(isinstance(t, str) and t for t in texts)):
+        raise InputError(f"Expected {_SHAPES}, not {row!r:.60}.")
+    answer = row.get("completion") or row.get("response")
+    logged = answer if isinstance(answer, str) and len(texts) == 1 else None
+    return Conversation(name, [Turn(as_messages(text), logged) for text in texts])
+
+
+def _flat(message: Any) -> Any:
+    """Chat APIs give content as text, as a list of parts, or as null beside a tool call."""
+    if not isinstance(message, dict) or "content" not in message:
+        return message
+    content = message["content"] or ""
+    if isinstance(content, list):
+        content = "".join(str(part.get("text", "")) for part in content if isinstance(part, dict))
+    return message | {"content": content}
+
+
+def _chat_turns(messages: list[dict[str, Any]]) -> list[Turn]:
+    """A chat that ends with the assistant is a log. Any other asks for one more answer."""
+    if messages[-1]["role"] != "assistant":
+        return [Turn(messages)]
+    turns: list[Turn] = []
+    said: list[dict[str, Any]] = []
+    for message in messages:
+        if message["role"] == "assistant" and message["content"] and said:
+            turns.append(Turn(said, message["content"]))
+            said = []
+        else:
+            said.append(message)
+    if not turns:
+        raise InputError("This chat has no answer that follows a question.")
+    return turns
