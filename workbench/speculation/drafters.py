@@ -41,7 +41,7 @@ def drafter(source: Any = "adaptive", /, *, state: str | None = None, **settings
     if isinstance(source, NativeDrafter):
         if state == "isolated":
             raise InputError("A Drafter object keeps its state; name its stage to start cold.")
-        borrowed = Kind({"draft": 8}, lambda *_: NativeBackend(source))
+        borrowed = Kind({"draft": 8}, lambda *_: NativeBackend(source), borrowed=True)
         return Speculator(getattr(source, "stage", "native"), borrowed, settings, "shared")
     state = state or "isolated"
     if not isinstance(source, str):
@@ -90,7 +90,7 @@ class Speculator:
         self.name, self.kind, self.state = name, kind, state
         self.settings = kind.checked(name, settings)
         self.longest_draft: int = self.settings[kind.longest] if kind.longest else 0
-        self.warm = False  # whether it has learnt from an earlier request
+        self.warm = kind.borrowed  # whether it may have learnt from an earlier request
         self._backend: Backend | None = None
         self._around = Surroundings()
         self._by_hand = False
@@ -136,6 +136,8 @@ class Speculator:
 
     def fresh(self, state: str | None = None) -> Self:
         """The same drafter, cold."""
+        if self.kind.borrowed:
+            raise InputError("Every run here starts cold: name the stage instead of a Drafter.")
         twin = copy.copy(self)
         twin._backend, twin.warm, twin._by_hand = None, False, False
         twin.state = state or self.state

@@ -34,6 +34,7 @@ class Kind:
     make: Callable[[Settings, Surroundings], Backend]
     longest: str | None = "draft"  # the setting that bounds a draft
     flags: Callable[[Settings], str | None] = lambda _: None
+    borrowed: bool = False  # `make` returns the user's own object, which cannot start cold
 
     def checked(self, name: str, given: Settings) -> Settings:
         if unknown := [key for key in given if key not in self.defaults]:

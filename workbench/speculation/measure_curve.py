@@ -5,18 +5,21 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
-from workbench import store
+from workbench import settings, store
 from workbench.host.describe import machine
-from workbench.models.model import Model
 from workbench.models.session import Session
 from workbench.models.timing import fill_to, filler
 from workbench.progress import progress
 from workbench.speculation.curve import CURVE_VERSION, VerifyCurve
+from workbench.speculation.requests import Request
+from workbench.speculation.setup import Engine
 
 # Most drafts are short, so an error there weighs most, and their passes are cheap to repeat.
 _SMALL_BATCH, _SMALL_REPEATS = 12, 3
 _PLAIN_EVERY = 4
+_WORTH_ANOTHER_DEPTH = 128
 _STORED_BATCH, _STORED_DEPTH = 32, 256
 
 
@@ -47,6 +50,18 @@ def measure_curve(
     return VerifyCurve(tuple(depths), tuple(rows), replays=replays, source="measured here", **medians)
 
 
+def curve_for(session: Session, transcripts: list[Request], longest_draft: int) -> VerifyCurve:
+    """The curve over the depths that these transcripts reach, for the drafts that they allow."""
+    largest = max(2, min(longest_draft + 1, max(one.max_tokens for one in transcripts) - 1))
+    deepest = max(0, session.ctx - max(largest, 3))
+    low = min(deepest, *(len(one.prompt) for one in transcripts))
+    high = min(deepest, max(len(one.prompt) + len(one.answer) for one in transcripts))
+    middle = (low + high) // 2
+    if settings.quick() or high - low < _WORTH_ANOTHER_DEPTH:
+        return measure_curve(session, [middle], largest, sweeps=1 if settings.quick() else 3)
+    return measure_curve(session, [low, middle, high], largest, sweeps=2)
+
+
 def _time_passes(session: Session, sizes: list[int], extras: dict[str, list[float]]) -> list[float]:
     """Runs passes one after another, then returns the session to where it was."""
     batches = [filler(session, size).tolist() for size in sizes]
@@ -58,22 +73,24 @@ def _time_passes(session: Session, sizes: list[int], extras: dict[str, list[floa
         marks.append(time.perf_counter())
     session.restore(before)
     marks.append(time.perf_counter())
-    saving, *passes, restoring = (1000 * (b - a) for a, b in zip(marks, marks[1:], strict=False))  # noqa: RUF007
+    saving, *passes, restoring = (1000 * (b - a) for a, b in pairwise(marks))
     if not session.can_roll_back:
         extras["checkpoint_ms"].append(saving)
         extras["restore_ms"].append(restoring)
     return passes
 
 
-def stored_curve(model: Model, threads: int, gpu_layers: int | None) -> VerifyCurve:
+def stored_curve(engine: Engine) -> VerifyCurve:
     """A short curve, measured once for each model, machine and number of threads."""
+    model = engine.model
     ctx = min(_STORED_DEPTH + _STORED_BATCH, model.context_length or 2**24)
     batch = max(2, min(_STORED_BATCH, ctx // 2))
 
     def measured() -> str:
-        with Session(model, ctx=ctx, threads=threads, gpu_layers=gpu_layers) as session:
+        with engine.session(ctx) as session:
             return measure_curve(session, [ctx - max(batch, 3)], batch, sweeps=2).to_json()
 
-    key = store.key_of(CURVE_VERSION, model.content_hash, machine()["label"], threads, gpu_layers)
+    how = machine()["label"], engine.threads, engine.gpu_layers
+    key = store.key_of(CURVE_VERSION, model.content_hash, *how)
     path = store.stored("curves", key, ".json", lambda path: path.write_text(measured()))
     return VerifyCurve.from_json(path.read_text())

@@ -21,6 +21,7 @@ from workbench.speculation.requests import (
     write_transcripts,
 )
 from workbench.speculation.workloads import Conversation, Turn
+from workbench.token_ids import whole_number
 
 # A logged answer had no limit that we know of, so drafts near its end are not cut short.
 _ROOM_PAST_A_LOG = 65
@@ -28,10 +29,19 @@ _ROOM_PAST_A_LOG = 65
 _SLACK_A_TURN = 64
 
 
+def read_prompt(session: Any, prompt: tuple[int, ...]) -> Any:
+    """Decodes a batch at a time, so that it can be stopped. Returns the last token's logits."""
+    with progress("Reading the prompt", len(prompt), "token") as bar:
+        for at in range(0, len(prompt), session.batch):
+            logits = session.decode(prompt[at : at + session.batch])
+            bar.move_to(session.position)
+    return logits[0]
+
+
 def plain_answer(session: Any, request: Request) -> tuple[int, ...]:
     """Greedy decoding a token at a time: the reference for every speculative run."""
     session.reset()
-    answer = [int(session.decode(request.prompt)[0].argmax())]
+    answer = [int(read_prompt(session, request.prompt).argmax())]
     with progress("Generating", request.max_tokens, "token") as bar:
         while len(answer) < request.max_tokens and answer[-1] not in request.end_tokens:
             answer.append(int(session.decode(answer[-1:])[0].argmax()))
@@ -54,6 +64,7 @@ def answer_text(model: Model, answer: tuple[int, ...] | list[int]) -> str:
 
 def first_of_each(items: list[Any], limit: int) -> list[Any]:
     """The first `limit` conversations of each workload. Ready transcripts are all kept."""
+    limit = whole_number("max_prompts", limit, 1, 10**6)
     seen: Counter[str] = Counter()
     kept = []
     for item in items:
@@ -64,7 +75,10 @@ def first_of_each(items: list[Any], limit: int) -> list[Any]:
 
 
 def record(
-    items: list[Conversation | Request], model: Model | None, max_tokens: int, **options: Any
+    items: list[Conversation | Request],
+    model: Model | None,
+    max_tokens: int,
+    load: Callable[[int], Session],
 ) -> list[Request]:
     """The model is loaded only if an answer is neither logged nor stored from an earlier run."""
     transcripts = [item for item in items if isinstance(item, Request)]
@@ -72,7 +86,7 @@ def record(
         assert model is not None
         ctx = max(_context_needed(model, one, max_tokens) for one in conversations)
         with ExitStack() as stack, progress("Recording answers", len(conversations)) as bar:
-            session = functools.cache(lambda: stack.enter_context(Session(model, ctx=ctx, **options)))
+            session = functools.cache(lambda: stack.enter_context(load(ctx)))
             for conversation in conversations:
                 transcripts += _record_turns(model, conversation, max_tokens, session)
                 bar.advance()

@@ -1,0 +1,102 @@
+"""Which drafter is really faster: pinned, interleaved runs with confidence intervals."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from workbench import settings
+from workbench.speculation import intervals, recording, setup
+from workbench.speculation import workloads as workload_sources
+from workbench.speculation.curve import VerifyCurve
+from workbench.speculation.drafters import drafter
+from workbench.speculation.kinds import Surroundings
+from workbench.speculation.measure_curve import curve_for
+from workbench.speculation.pinned import run_pinned
+from workbench.speculation.requests import MAX_TOKENS, by_workload
+from workbench.token_ids import whole_number
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    runs: pl.DataFrame  # a row for each workload, drafter and repeat
+
+    def summary(self, *, against: str = "none") -> pl.DataFrame:
+        """Tokens per second, drafting share and speed-up, each with a 95% interval."""
+        return intervals.summarise(self.runs, against=against)
+
+    def verdict(self, *, against: str = "none") -> str:
+        """Which arms differ from `against` by more than noise."""
+        summary = self.summary(against=against)
+        last = summary.filter(pl.col("workload") == summary["workload"][-1])
+        others = last.filter(pl.col("label") != against, pl.col("speedup") != 1)
+        if against != "none":
+            others = others.filter(pl.col("drafter") != "none")
+        outcomes = {
+            True: "beyond noise",
+            False: "within noise",
+            None: "too few repeats to tell from noise",
+        }
+        parts = [
+            f"{row['label']} runs at {intervals.speedup_text(row, 3)}, {outcomes[row['beyond_noise']]}"
+            for row in others.iter_rows(named=True)
+        ]
+        reference = "no speculation" if against == "none" else against
+        return (
+            f"Against {reference}, one request at a time: {'; '.join(parts) or 'no other arm ran'}."
+        )
+
+    def __repr__(self) -> str:
+        return self.verdict()
+
+
+def compare_drafters(
+    drafters: Any,
+    *,
+    model: Any = None,
+    workloads: Any = "copying",
+    static: Any = None,
+    max_tokens: int | None = None,
+    max_prompts: int = 1,
+    repeats: int | None = None,
+    curve: Any = None,
+    threads: int | None = None,
+    gpu_layers: int | None = None,
+) -> Comparison:
+    """Runs each drafter, and no speculation, on the same recorded answers.
+
+    `drafters` lists whatever `drafter()` takes, stage names included. Every ngram-cache among
+    them uses `static`. Each workload gives its first `max_prompts` prompts.
+    """
+    default_tokens, default_repeats = (32, 2) if settings.quick() else (192, 5)
+    max_tokens = whole_number("max_tokens", _or(max_tokens, default_tokens), 2, MAX_TOKENS)
+    repeats = whole_number("repeats", _or(repeats, default_repeats), 1, 1000)
+    given = [setup.with_static(one, static) for one in setup.as_drafters(drafters)]
+    arms = [drafter("none"), *(arm.fresh() for arm in given if arm.name != "none")]
+    _number_twins(arms)
+    items = recording.first_of_each(workload_sources.load(workloads), max_prompts)
+    curve = None if curve is None else VerifyCurve.of(curve)
+
+    engine = setup.Engine.of(model, threads, gpu_layers)
+    setup.check_caches(arms, engine.model)
+    transcripts = recording.record(items, engine.model, max_tokens, engine.session)
+    setup.warn_of_leaks(arms, transcripts)
+    with engine.session(max(one.context for one in transcripts)) as session:
+        if curve is None and (readers := [arm for arm in arms if arm.needs_curve]):
+            curve = curve_for(session, transcripts, max(arm.longest_draft for arm in readers))
+        around = Surroundings(curve, engine.model.tokenizer)
+        everywhere = dict.fromkeys(by_workload(transcripts), arms)
+        return Comparison(run_pinned(session, transcripts, everywhere, around, repeats))
+
+
+def _or(value: int | None, default: int) -> int:
+    return default if value is None else value
+
+
+def _number_twins(arms: list[Any]) -> None:
+    """Two lambdas share a name, and one drafter may be run against itself to see the noise."""
+    seen: dict[tuple[str, str], int] = {}
+    for arm in arms:
+        count = seen[arm.label, arm.state] = seen.get((arm.label, arm.state), 0) + 1
+        if count > 1:
+            arm.name = f"{arm.name} #{count}"
