@@ -79,7 +79,9 @@ class Advice:
 
         workloads = by_workload(self._transcripts)
         if workload not in workloads:
-            raise InputError(f"There is no workload {workload!r}; choose from {', '.join(workloads)}.")
+            raise InputError(
+                f"There is no workload {workload!r}; choose from {', '.join(workloads)}."
+            )
         if self._tokenizer is None:
             raise InputError("These transcripts hold only ids; give advise() their model.")
         transcript, around = workloads[workload][-1], Surroundings(self.curve, self._tokenizer)
@@ -94,7 +96,9 @@ class Advice:
         return coloured(run, self._tokenizer, caption)
 
     def _paragraphs(self) -> dict[str, str]:
-        return self.verdicts | ({"static cache": self.static_verdict} if self.static_verdict else {})
+        return self.verdicts | (
+            {"static cache": self.static_verdict} if self.static_verdict else {}
+        )
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{name}: {text}" for name, text in self._paragraphs().items())

@@ -52,7 +52,9 @@ def advise(
     `state="shared"` adds rows for drafters that stay warm from one request to the next.
     """
     tokens, prompts, runs = (24, 1, 1) if settings.quick() else (192, 4, 3)
-    max_tokens = whole_number("max_tokens", tokens if max_tokens is None else max_tokens, 2, MAX_TOKENS)
+    max_tokens = whole_number(
+        "max_tokens", tokens if max_tokens is None else max_tokens, 2, MAX_TOKENS
+    )
     repeats = whole_number("repeats", runs if repeats is None else repeats, 1, 1000)
     if state not in STATES:
         raise InputError(f'state must be "isolated" or "shared", not {state!r}.')
@@ -80,7 +82,11 @@ def advise(
         ctx = max(one.context for one in transcripts)
         session = functools.cache(lambda: stack.enter_context(engine().session(ctx)))
         usual = _LONGEST_QUICK_DRAFT if settings.quick() else _LONGEST_DRAFT
-        own = (one.longest_draft for one, name in zip(given, names, strict=True) if name not in FAMILIES)
+        own = (
+            one.longest_draft
+            for one, name in zip(given, names, strict=True)
+            if name not in FAMILIES
+        )
         curve = curve or curve_for(session(), transcripts, max([usual, *own]))
         longest = max(one.max_tokens for one in transcripts) - 2
         tried = candidates(names, curve, cache, shared=state == "shared", longest=longest)

@@ -38,7 +38,8 @@ class Comparison:
             None: "too few repeats to tell from noise",
         }
         parts = [
-            f"{row['label']} runs at {intervals.speedup_text(row, 3)}, {outcomes[row['beyond_noise']]}"
+            f"{row['label']} runs at {intervals.speedup_text(row, 3)}, "
+            + outcomes[row["beyond_noise"]]
             for row in others.iter_rows(named=True)
         ]
         reference = "no speculation" if against == "none" else against

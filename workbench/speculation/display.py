@@ -45,7 +45,9 @@ def paragraphs(texts: dict[str, str]) -> Html:
 
     def marked(text: str) -> Html:
         code = Html("<code>{}</code>")
-        return join(code.format(part) if at % 2 else part for at, part in enumerate(text.split("`")))
+        return join(
+            code.format(part) if at % 2 else part for at, part in enumerate(text.split("`"))
+        )
 
     block = Html('<div class="wb-verdict" style="margin:8px 0"><b>{}</b><br>{}</div>')
     return join(block.format(name, marked(text)) for name, text in texts.items())

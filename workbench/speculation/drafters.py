@@ -26,7 +26,9 @@ STATES = ("isolated", "shared")
 _APPEND_SLICE = 1 << 15
 
 
-def drafter(source: Any = "adaptive", /, *, state: str | None = None, **settings: Any) -> "Speculator":
+def drafter(
+    source: Any = "adaptive", /, *, state: str | None = None, **settings: Any
+) -> "Speculator":
     """A drafter for `generate`, `compare_drafters` and `advise`, or to step by hand.
 
     `source` is a name, a stage of ngram-cache, a `function(history, most)` that returns token
@@ -77,7 +79,9 @@ def _python_kind(source: Any, state: str) -> Kind:
             ) from error
 
     if is_object and state == "shared" and not hasattr(source, "merge"):
-        raise InputError("A shared drafter needs a merge() method, to be told that a request ended.")
+        raise InputError(
+            "A shared drafter needs a merge() method, to be told that a request ended."
+        )
     return Kind({"draft": 8}, lambda *_: PythonBackend(instance()))
 
 

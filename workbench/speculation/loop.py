@@ -42,7 +42,12 @@ class Run:
         first_token: int | None = None,
         reasons: bool = False,
     ) -> None:
-        self.request, self.drafter, self._session, self._reasons = request, drafter, session, reasons
+        self.request, self.drafter, self._session, self._reasons = (
+            request,
+            drafter,
+            session,
+            reasons,
+        )
         self.output = [request.answer[0] if first_token is None else first_token]
         self.steps: list[Step] = []
         self._backend = drafter.begin(request, around)

@@ -35,7 +35,7 @@ def measure_curve(
     with progress("Timing verification", len(depths) * sweeps * len(sizes), "pass") as bar:
         for depth in depths:
             fill_to(session, depth)
-            _time_passes(session, [largest_batch, 1], defaultdict(list))  # warm-up
+            _time_passes(session, [largest_batch], defaultdict(list))  # warm-up
             samples: dict[int, list[float]] = defaultdict(list)
             for at, size in enumerate(order.sample(sizes * sweeps, len(sizes) * sweeps)):
                 samples[size] += _time_passes(session, [size], extras)
@@ -47,7 +47,9 @@ def measure_curve(
             rows.append(tuple(statistics.median(samples[size]) for size in sorted(samples)))
     medians = {name: max(0.0, statistics.median(times)) for name, times in extras.items()}
     replays = not session.can_roll_back
-    return VerifyCurve(tuple(depths), tuple(rows), replays=replays, source="measured here", **medians)
+    return VerifyCurve(
+        tuple(depths), tuple(rows), replays=replays, source="measured here", **medians
+    )
 
 
 def curve_for(session: Session, transcripts: list[Request], longest_draft: int) -> VerifyCurve:

@@ -44,7 +44,9 @@ def predicted_ms(steps: list[Step], curve: VerifyCurve) -> float:
     return float(total) + sum(step.draft_ms for step in steps)
 
 
-def predict(transcripts: list[Request], drafter: Speculator, around: Surroundings) -> dict[str, Any]:
+def predict(
+    transcripts: list[Request], drafter: Speculator, around: Surroundings
+) -> dict[str, Any]:
     """Counts and `predicted_ms` for the transcripts in order, starting from a cold drafter."""
     assert around.curve is not None
     drafter = drafter.fresh()

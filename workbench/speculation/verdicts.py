@@ -55,7 +55,11 @@ def _on_the_server(best: Row, served: Row | None) -> list[str]:
 def _best(rows: pl.DataFrame) -> Row | None:
     """A measurement outranks a prediction, and the leaders are the ones measured."""
     ordered = rows.sort(
-        "measured_speedup", "predicted_speedup", descending=True, nulls_last=True, maintain_order=True
+        "measured_speedup",
+        "predicted_speedup",
+        descending=True,
+        nulls_last=True,
+        maintain_order=True,
     )
     return ordered.row(0, named=True) if len(ordered) else None
 

@@ -1,0 +1,82 @@
+"""`workbench generate`"""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from workbench.cli.common import Json, ModelName, print_json
+from workbench.errors import InputError
+
+app = typer.Typer()
+
+Threads = Annotated[int | None, typer.Option(help="The default is one for each fast core.")]
+GpuLayers = Annotated[int | None, typer.Option(help="The default is all, if there is a GPU.")]
+
+
+@app.command()
+def generate(
+    prompt: Annotated[str | None, typer.Option(help="What to ask the model.")] = None,
+    prompt_file: Annotated[Path | None, typer.Option(help="A file that holds the prompt.")] = None,
+    drafter: Annotated[
+        str,
+        typer.Option(
+            help="adaptive, none, ngram-cache or one of its stages, ngram-simple, ngram-map-k, "
+            "ngram-mod, prompt-lookup or suffix."
+        ),
+    ] = "adaptive",
+    setting: Annotated[
+        list[str] | None, typer.Option("--set", help="A drafter's setting, such as draft=3.")
+    ] = None,
+    static: Annotated[Path | None, typer.Option(help="A static cache for ngram-cache.")] = None,
+    max_tokens: int = 256,
+    begun: Annotated[str, typer.Option(help="The start of the answer.")] = "",
+    chat: Annotated[bool, typer.Option(help="Use the model's chat template.")] = True,
+    pinned: Annotated[bool, typer.Option("--pinned", help="Hold to the plain output.")] = False,
+    check: Annotated[bool, typer.Option("--check", help="Compare with the plain output.")] = False,
+    ctx: int | None = None,
+    model: ModelName = None,
+    threads: Threads = None,
+    gpu_layers: GpuLayers = None,
+    as_json: Json = False,
+) -> None:
+    """Generate with speculation, and time it by part."""
+    import workbench as wb
+    from workbench.speculation.workloads import read_text
+    from workbench.store import user_path
+
+    if (prompt is None) == (prompt_file is None):
+        raise InputError("Give either --prompt or --prompt-file.")
+    settings = dict(map(_setting, setting or [])) | ({"static": static} if static else {})
+    result = wb.generate(
+        read_text(user_path(prompt_file)) if prompt_file else prompt,
+        drafter=wb.drafter(drafter, **settings),
+        model=model,
+        max_tokens=max_tokens,
+        begun=begun,
+        chat=chat,
+        pinned=pinned,
+        check=check,
+        ctx=ctx,
+        threads=threads,
+        gpu_layers=gpu_layers,
+    )
+    if as_json:
+        print_json(result.to_dict())
+        return
+    print(result.text)
+    print(f"\n{result!r}", file=sys.stderr)
+    if check and not result.divergence:
+        print("It is the same as plain decoding.", file=sys.stderr)
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise InputError(f"--set takes name=value, such as draft=3, not {text!r}.")
+    try:
+        return name.replace("-", "_"), json.loads(value)
+    except ValueError:
+        return name.replace("-", "_"), value
