@@ -13,6 +13,8 @@ _HOMES = {
     "amdahl": "plot.amdahl_figures",
     "amdahl_ceiling": "plot.amdahl_figures",
     "amdahl_by_speed": "plot.amdahl_figures",
+    "waterfall": "explain.figures",
+    "head_to_head": "explain.figures",
     "bandwidth": "hardware.plots",
     "roofline": "hardware.plots",
     "sweep": "hardware.plots",

@@ -9,8 +9,9 @@ MUTED = "#59636e"
 AXIS = "#aab2bb"
 GRID = "#e6e9ed"
 
-# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness.
-GREY = "#7d838b"
+# Okabe and Ito's colours, which stay apart under the common kinds of colour blindness. The grey
+# is ours: a middling one would pass for the pink with deuteranopia.
+GREY = "#5e6268"
 ORANGE = "#e69f00"
 SKY = "#56b4e9"
 GREEN = "#009e73"
@@ -41,10 +42,9 @@ DARK = {
     MUTED: "#a5aeb8",
     AXIS: "#5a626b",
     GRID: "#2b3036",
-    GREY: "#989fa8",
+    GREY: "#c8c8c8",
     SKY: "#8fd2f8",
     BLUE: "#2a88d4",
-    VERMILION: "#ee6f14",
 }
 
 

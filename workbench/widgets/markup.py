@@ -17,6 +17,7 @@ FAINT = "color-mix(in srgb, currentColor 70%, transparent)"
 RULE = "rgba(128,128,128,.35)"
 MONO = "var(--jp-code-font-family, ui-monospace, monospace)"
 
+_NEUTRAL = "#858b93"
 _PROVENANCE = {
     "measured": ("measured here", "solid"),
     "published": ("published", "dashed"),
@@ -24,14 +25,14 @@ _PROVENANCE = {
 }
 # Each kind differs in its line as well as its colour.
 _CHIPS = {
-    "plain": (colours.GREY, "solid transparent", ""),
+    "plain": (_NEUTRAL, "solid transparent", ""),
     "context": (colours.BLUE, "double", ""),
     "drafted": (colours.ORANGE, "dashed", ""),
     "accepted": (colours.GOOD, "solid", ""),
     "rejected": (colours.BAD, "dotted", "text-decoration:line-through;"),
-    "faded": (colours.GREY, "solid transparent", "opacity:.55;"),
+    "faded": (_NEUTRAL, "solid transparent", "opacity:.55;"),
 }
-_NOTES = {"info": colours.GREY, "warning": colours.ORANGE, "error": colours.BAD}
+_NOTES = {"info": _NEUTRAL, "warning": colours.ORANGE, "error": colours.BAD}
 
 
 class Html(Markup):
@@ -55,7 +56,7 @@ def join(parts: Iterable[object]) -> Html:
 
 
 def faint(text: str) -> Html:
-    return Html('<span style="color:{}">{}</span>').format(FAINT, text)
+    return Html('<span style="color:{}">{}</span>').format(FAINT, text) if text else Html("")
 
 
 def token_chip(token: bytes | str, kind: str = "plain", *, tooltip: str = "") -> Html:

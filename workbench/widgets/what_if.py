@@ -35,7 +35,7 @@ class WhatIf:
             min=min(0, int(speeds.log10().floor()[speeds.arg_min() or 0])),
             max=max(5, int(speeds.log10().ceil()[speeds.arg_max() or 0])),
             step=0.02,
-            readout_format=",.4~r",
+            readout_format=".0f",
             description="Model speed (tokens/s)",
             **on_release,
         )
