@@ -13,6 +13,7 @@ _HOMES = {
     "stage_stepper": "explain.stage_stepper",
     "tuned_ideas": "explain.ideas_stepper",
     "part_source": "explain.listings",
+    "draft_viewer": "speculation.widgets",
     "model_picker": "models.picker",
     "what_fits": "hardware.widgets",
     "machine_part": "hardware.widgets",
