@@ -25,3 +25,8 @@ def available_bytes() -> int | None:
         return min(filter(None, [psutil.virtual_memory().available, total_bytes()]))
     except (OSError, ValueError, psutil.Error):
         return None
+
+
+def usable_bytes(total: int) -> int:
+    """What a model can count on. macOS lets the GPU hold about this share of memory at most."""
+    return total * 3 // 4

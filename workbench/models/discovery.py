@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from workbench import store
 from workbench.errors import InputError
-from workbench.inputs.gguf_metadata import read_metadata
-from workbench.models.model import shard_names
+from workbench.inputs.gguf_metadata import read_metadata, read_tensors
+from workbench.models.model import shard_names, why_it_cannot_generate
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,29 +40,18 @@ def find_models() -> "pl.DataFrame":
     for found in _installed():
         try:
             metadata = read_metadata(found.path, arrays=False)
-            parts = shard_names(found.path.name)
+            parts, tensors = shard_names(found.path.name), read_tensors(found.path)
             size = sum(found.path.with_name(part).stat().st_size for part in parts)
         except (InputError, OSError):
             continue
-        if not why_it_cannot_generate(metadata) and (real := found.path.resolve()) not in seen:
+        usable = (len(parts) > 1 or tensors) and not why_it_cannot_generate(metadata)
+        if usable and (real := found.path.resolve()) not in seen:
             seen.add(real)
             described = [str(metadata["general.architecture"]), quantisation_of(metadata)]
             rows.append([found.name, found.held_by, *described, size / 1e9, str(found.path)])
     columns = ["name", "held_by", "architecture", "quantisation", "size_gb", "path"]
     schema = {name: pl.Float64 if name == "size_gb" else pl.String for name in columns}
     return pl.DataFrame(rows, schema=schema, orient="row").sort("size_gb", "name")
-
-
-def why_it_cannot_generate(metadata: dict[str, Any]) -> str | None:
-    architecture = metadata.get("general.architecture")
-    if architecture == "clip":
-        return "a vision projector"
-    if metadata.get("general.type") in ("adapter", "imatrix") or not architecture:
-        return "an adapter or some other companion of a model"
-    causal = metadata.get(f"{architecture}.attention.causal", True)
-    if not causal or metadata.get(f"{architecture}.pooling_type"):
-        return "an embedding model"
-    return None
 
 
 def quantisation_of(metadata: dict[str, Any]) -> str:

@@ -6,6 +6,8 @@ from typing import Any
 _F16_BYTES, _F32_BYTES = 2, 4
 # llama.cpp rounds a context up to this many tokens.
 _CONTEXT_STEP = 256
+# Its hash maps of tokens and merges, from the resident size of a loaded BPE vocabulary.
+_BYTES_PER_VOCABULARY_ENTRY = 350
 
 
 class Shape:
@@ -23,6 +25,11 @@ class Shape:
     def per_layer(self, key: str) -> list[int]:
         value = self._metadata.get(self._prefix + key)
         return value if isinstance(value, list) else [self[key]] * min(self["block_count"], 9999)
+
+
+def vocabulary_size(metadata: Mapping[str, Any]) -> int:
+    tokens = metadata.get("tokenizer.ggml.tokens")
+    return len(tokens) if isinstance(tokens, list) else Shape(metadata)["vocab_size"]
 
 
 def _kv_heads(shape: Shape) -> list[int]:
@@ -52,8 +59,9 @@ def kv_bytes(metadata: Mapping[str, Any], ctx: int) -> int:
     return -(-ctx // _CONTEXT_STEP) * _CONTEXT_STEP * kv_bytes_per_token(metadata) + recurrent
 
 
-def working_bytes(metadata: Mapping[str, Any], ctx: int, batch: int) -> int:
-    """The activations and attention mask of one batch."""
+def working_bytes(metadata: Mapping[str, Any], ctx: int, batch: int = 512) -> int:
+    """The activations and attention mask of one batch, and the tokenizer's tables."""
     shape = Shape(metadata)
     per_token = 3 * shape["feed_forward_length"] + 4 * shape["embedding_length"] + ctx
-    return min(batch, ctx) * per_token * _F32_BYTES
+    tables = vocabulary_size(metadata) * _BYTES_PER_VOCABULARY_ENTRY
+    return min(batch, ctx) * per_token * _F32_BYTES + tables

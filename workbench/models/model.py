@@ -10,9 +10,9 @@ import numpy as np
 from workbench import store
 from workbench.errors import InputError, UnavailableError
 from workbench.host import memory
-from workbench.inputs.gguf_metadata import read_metadata
+from workbench.inputs.gguf_metadata import read_metadata, read_tensors
 from workbench.models import chat, footprint
-from workbench.token_ids import TokenArray
+from workbench.token_ids import TokenArray, as_token_ids
 
 if TYPE_CHECKING:
     from workbench.inputs.tokenizers import Tokenizer
@@ -33,6 +33,18 @@ def shard_names(name: str) -> list[str]:
     return [f"{match[1]}-{part + 1:05}-of-{match[3]}.gguf" for part in range(int(match[3]))]
 
 
+def why_it_cannot_generate(metadata: dict[str, Any]) -> str | None:
+    architecture = metadata.get("general.architecture")
+    if architecture == "clip":
+        return "a vision projector"
+    if metadata.get("general.type") in ("adapter", "imatrix") or not architecture:
+        return "an adapter or some other companion of a model"
+    causal = metadata.get(f"{architecture}.attention.causal", True)
+    if not causal or metadata.get(f"{architecture}.pooling_type"):
+        return "an embedding model"
+    return None
+
+
 class Model:
     """`name` is for people; `metadata` is the GGUF header. Nothing here needs llama.cpp."""
 
@@ -42,6 +54,10 @@ class Model:
         if missing := [file for file in self.files if not file.is_file()]:
             raise InputError(f"{missing[0]}, a part of {name}, is missing; fetch it too.")
         self.metadata = read_metadata(self.path)
+        if kind := why_it_cannot_generate(self.metadata):
+            raise InputError(f"{name} is {kind}, which generates no text; pick a language model.")
+        if not any(read_tensors(file) for file in self.files):
+            raise InputError(f"{name} holds no weights; it can serve as a tokenizer, not a model.")
         self.size_bytes = sum(file.stat().st_size for file in self.files)
 
     def __repr__(self) -> str:
@@ -65,7 +81,7 @@ class Model:
 
     @property
     def vocab_size(self) -> int:
-        return len(self._vocabulary) or footprint.Shape(self.metadata)["vocab_size"]
+        return footprint.vocabulary_size(self.metadata)
 
     @property
     def _vocabulary(self) -> list[Any]:
@@ -99,14 +115,9 @@ class Model:
 
     def prompt_tokens(self, text: str) -> TokenArray:
         """The ids of `text`, behind one start token if the model expects it."""
-        ids = self.tokenizer.encode(text)
-        usual = self.metadata.get("tokenizer.ggml.model") == "llama" or self.metadata.get(
-            "tokenizer.ggml.pre"
-        ) in ("llama-bpe", "llama3", "tekken")
-        start = self._special_id("bos")
-        if start is None or not self.metadata.get("tokenizer.ggml.add_bos_token", usual):
-            return ids
-        return ids if len(ids) and ids[0] == start else np.insert(ids, 0, start)
+        ids, start = self.tokenizer.encode(text), as_token_ids(self.tokenizer.encoder.leading)
+        # A chat template may have written it already.
+        return ids if np.array_equal(ids[: len(start)], start) else np.concatenate([start, ids])
 
     def memory_bytes(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> int:
         """An estimate of what loading it and filling the context adds to a process."""

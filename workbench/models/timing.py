@@ -6,6 +6,7 @@ import time
 import numpy as np
 
 from workbench.models.session import Session
+from workbench.progress import progress
 from workbench.token_ids import TokenArray
 
 
@@ -18,8 +19,11 @@ def fill_to(session: Session, depth: int) -> None:
     """Leaves exactly `depth` tokens in the context."""
     if session.position > depth and not session.truncate(depth):
         session.reset()
-    if missing := depth - session.position:
-        session.decode(filler(session, missing), logits="none")
+    ids = filler(session, depth - session.position)
+    with progress("Filling the context", len(ids), "token") as bar:
+        for at in range(0, len(ids), session.batch):
+            session.decode(ids[at : at + session.batch], logits="none")
+            bar.move_to(min(at + session.batch, len(ids)))
 
 
 def generation_ms(session: Session, tokens: int, *, limit_s: float = math.inf) -> float:
@@ -46,3 +50,13 @@ def prompt_ms(session: Session, tokens: int, batch: int | None = None) -> float:
     seconds = time.perf_counter() - start
     session.restore(before)
     return 1000 * seconds / tokens
+
+
+def batched_ms(session: Session, tokens: int, requests: int) -> float:
+    """Milliseconds a token for each of several requests that share every pass. Empties it."""
+    session.reset()
+    latest = filler(session, requests)
+    start = time.perf_counter()
+    for _ in range(tokens):
+        latest = session.step_sequences(latest).argmax(axis=1)
+    return 1000 * (time.perf_counter() - start) / tokens

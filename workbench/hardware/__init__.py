@@ -1,0 +1,1 @@
+"""What sets this machine's tokens per second, and what fits in its memory."""

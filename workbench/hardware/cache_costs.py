@@ -1,0 +1,135 @@
+"""The time and memory that a static cache takes to load and to build, by format and size."""
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workbench import store
+from workbench.caches.cache import Cache
+from workbench.caches.operations import build_cache
+from workbench.engine.drafter import Drafter
+from workbench.errors import UnavailableError
+from workbench.hardware import page_cache, peaks, verdicts
+from workbench.hardware.bandwidth import best_bandwidth
+from workbench.hardware.bench import Bench, Finding, Row, interleave
+from workbench.hardware.projection import project_generation
+from workbench.hardware.typical_models import SEVEN_B
+from workbench.host.fresh import in_fresh_process
+from workbench.inputs.corpora import corpus
+from workbench.measure.generation import time_generation
+from workbench.token_ids import TokenArray
+
+# The stage that stands for each format: llama.cpp as it was, the fork, and ours.
+STAGE_OF = {"llama": "baseline", "constmap": "precheck", "native": "tuned"}
+_NEGLIGIBLE = 0.01
+_FIRST_DRAFTS = 100
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The first `corpus_mb` of the corpus as a file of ids, and where its cache goes."""
+
+    format: str
+    corpus_mb: float
+    ids: Path
+    cache: Path
+
+
+@contextmanager
+def samples(bench: Bench) -> Iterator[list[Sample]]:
+    """In a folder of our own, so that nobody else's file is ever evicted."""
+    text = corpus(bench.corpus).static_part.prefix(bench.effort.corpus_mb)
+    tokens, found = text.tokens(), []
+    with store.scratch_folder(store.cache_dir()) as folder:
+        for share in bench.effort.corpus_shares:
+            ids = folder / f"{share}.npy"
+            np.save(ids, tokens[: max(int(share * len(tokens)), 3)])
+            size = share * text.size_bytes / 1e6
+            found += [Sample(name, size, ids, folder / f"{share}.{name}") for name in STAGE_OF]
+        yield found
+
+
+def _first_drafts_ms(drafter: Drafter, ids: TokenArray) -> float:
+    start = time.perf_counter()
+    for pair in np.array_split(ids, max(len(ids) // 2, 1)):
+        drafter.append(pair)
+        drafter.draft()
+    return 1000 * (time.perf_counter() - start)
+
+
+def _pace(bench: Bench) -> tuple[float, str]:
+    """Milliseconds a generated token, and in words where that figure is from."""
+    try:
+        timed = time_generation(bench.model, tokens=bench.effort.tokens, depth=0, repeats=3)
+        return float(np.median(timed["ms_per_token"])), f"at the speed of {bench.model.name}"
+    except UnavailableError:
+        projected = project_generation(bandwidth_gb_s=best_bandwidth(bench.table("bandwidth"))[0])
+        ms = projected.filter(model=SEVEN_B.name)["ms_per_token"].item()
+        return ms, f"at the estimated speed of a {SEVEN_B.name} model"
+
+
+def startup_part(bench: Bench) -> Finding:
+    ms_per_token, pace = _pace(bench)
+    with samples(bench) as sizes:
+        caches = {each: build_cache(each.ids, each.cache, format=each.format) for each in sizes}
+        ids = np.load(sizes[0].ids)[: 2 * _FIRST_DRAFTS]
+        states, remark = ["cold", "warm"], ""
+        try:
+            page_cache.evict(sizes[-1].cache)
+        except UnavailableError as error:
+            states, remark = ["warm"], f" Cold starts were not measured. {error}"
+
+        def sample(setting: tuple[Sample, str]) -> list[Row]:
+            each, state = setting
+            stage = STAGE_OF[each.format]
+            with Drafter(stage) as empty:
+                without_cache = _first_drafts_ms(empty, ids)
+            (page_cache.evict if state == "cold" else page_cache.warm)(each.cache)
+            with Drafter(stage, static=caches[each]) as drafter:
+                # A mapped file opens at once and pays here, in page faults.
+                first_use = max(_first_drafts_ms(drafter, ids) - without_cache, 0)
+            row = {
+                "format": each.format,
+                "stage": stage,
+                "corpus_mb": each.corpus_mb,
+                "file_mb": each.cache.stat().st_size / 1e6,
+                "state": state,
+                "load_ms": drafter.load_ms,
+                "first_use_ms": first_use,
+                "tokens_to_amortise": tokens_to_amortise(drafter.load_ms + first_use, ms_per_token),
+            }
+            return [row]
+
+        settings = [(each, state) for each in sizes for state in states]
+        frame = pl.DataFrame(interleave("Loading caches", settings, bench.effort.repeats, sample))
+    return Finding(verdicts.startup(frame, pace) + remark, {"startup": frame})
+
+
+def tokens_to_amortise(startup_ms: float, ms_per_token: float) -> int:
+    """After this many generated tokens, start-up has cost less than 1% of their time."""
+    return math.ceil(startup_ms / (_NEGLIGIBLE * ms_per_token))
+
+
+def measure_cache_memory(sizes: list[Sample]) -> pl.DataFrame:
+    """Builds each cache and then loads it, each in a process of its own. Peaks barely vary."""
+
+    def sample(each: Sample) -> list[Row]:
+        label = f"A {each.format} cache of {each.corpus_mb:.3g} MB of text"
+        built = in_fresh_process(label, peaks.building, each.ids, each.cache, each.format)
+        loaded = in_fresh_process(label, peaks.loading, each.ids, each.cache, STAGE_OF[each.format])
+        common = {
+            "format": each.format,
+            "corpus_mb": each.corpus_mb,
+            "file_mb": each.cache.stat().st_size / 1e6,
+            "ngrams": Cache(each.cache).summary.ngrams,
+        }
+        both = {"build": built, "load": loaded}
+        return [{"action": action, **common, "peak_mb": peak} for action, peak in both.items()]
+
+    return pl.DataFrame(interleave("Cache memory", sizes, 1, sample))

@@ -1,0 +1,104 @@
+"""Which models and static caches fit in which amount of memory."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+import polars as pl
+
+from workbench import published
+from workbench.errors import UnavailableError
+from workbench.hardware import cache_costs, peaks, verdicts
+from workbench.hardware.bench import Bench, Finding
+from workbench.hardware.cache_fit import estimate_cache
+from workbench.hardware.typical_models import TYPICAL_MODELS
+from workbench.host import memory
+from workbench.host.fresh import in_fresh_process
+from workbench.models import footprint
+from workbench.models.model import Model
+
+TIERS_GB = (8, 16, 24, 32, 48, 64)
+THIS_MACHINE = "this machine"
+DEFAULT_CTX = 8192
+_GB = 2**30
+
+
+class Sized(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def size_bytes(self) -> int: ...
+    @property
+    def metadata(self) -> dict[str, Any]: ...
+
+
+def what_fits(
+    cache_memory: pl.DataFrame,
+    own: Model | None = None,
+    *,
+    ctx: int = DEFAULT_CTX,
+    corpus_mb: float | None = None,
+) -> pl.DataFrame:
+    """A row per tier, model and cache format. The default corpus is WikiText-103's size."""
+    if corpus_mb is None:
+        corpus_mb = float(published.builds()["static_mb"].to_numpy().max())
+    tiers = {f"{size} GB": size * _GB for size in TIERS_GB}
+    if total := memory.total_bytes():
+        tiers[THIS_MACHINE] = total
+    models: Sequence[Sized] = [own, *TYPICAL_MODELS] if own else TYPICAL_MODELS
+    rows = []
+    for format in cache_costs.STAGE_OF:
+        cache = estimate_cache(cache_memory, format, corpus_mb)
+        for model in models:
+            held = min(ctx, footprint.Shape(model.metadata)["context_length"] or ctx)
+            parts = {
+                "weights_gb": model.size_bytes / _GB,
+                "kv_gb": footprint.kv_bytes(model.metadata, held) / _GB,
+                "working_gb": footprint.working_bytes(model.metadata, held) / _GB,
+                "cache_gb": cache.load_mb * 1e6 / _GB,
+            }
+            needed, build_gb = sum(parts.values()), cache.build_mb * 1e6 / _GB
+            for tier, size in tiers.items():
+                usable = memory.usable_bytes(size) / _GB
+                rows.append(
+                    {"tier": tier, "memory_gb": size / _GB, "usable_gb": usable}
+                    | {"model": model.name, "ctx": held, "format": format}
+                    | {"corpus_mb": float(corpus_mb), **parts, "total_gb": needed}
+                    | {"build_gb": build_gb, "fits": needed <= usable}
+                    | {"can_build": build_gb <= usable, "source": "estimated"}
+                )
+    return pl.DataFrame(rows)
+
+
+def _check(bench: Bench, measured: pl.DataFrame, largest: cache_costs.Sample) -> pl.DataFrame:
+    """The estimate against a real run, with a cache larger than any that the fit may see."""
+    model = bench.model
+    ctx = max(bench.within_context(bench.effort.depths)[-1], 2)
+    smaller = measured.filter(pl.col("corpus_mb") < largest.corpus_mb)
+    cache_mb = estimate_cache(smaller, largest.format, largest.corpus_mb).load_mb
+    run = (model.path, ctx, largest.ids, largest.cache, cache_costs.STAGE_OF[largest.format])
+    model_mb = model.memory_bytes(ctx) / 1e6
+    return pl.DataFrame(
+        {
+            "what": [
+                f"{model.name}, {ctx:,} tokens deep",
+                f"the same with a {largest.format} cache of {largest.corpus_mb:.3g} MB of text",
+            ],
+            "estimated_mb": [model_mb, model_mb + cache_mb],
+            "measured_mb": in_fresh_process("Checking the estimate", peaks.running, *run),
+            "source": "estimated, and measured here",
+        }
+    ).with_columns(error=pl.col("estimated_mb") / pl.col("measured_mb") - 1)
+
+
+def fits_part(bench: Bench) -> Finding:
+    with cache_costs.samples(bench) as sizes:
+        tables = {"cache_memory": cache_costs.measure_cache_memory(sizes)}
+        try:
+            largest = [each for each in sizes if each.format == "llama"][-1]
+            tables["memory_check"] = _check(bench, tables["cache_memory"], largest)
+            checked = verdicts.memory_check(tables["memory_check"])
+        except UnavailableError as error:
+            checked = f"The estimate was not checked against a real run. {error}"
+    tables["fits"] = what_fits(tables["cache_memory"], bench.chosen_model)
+    tier = THIS_MACHINE if THIS_MACHINE in tables["fits"]["tier"] else f"{TIERS_GB[1]} GB"
+    return Finding(f"{verdicts.fits(tables['fits'], tier)} {checked}", tables)

@@ -1,0 +1,118 @@
+"""Reads what llama.cpp's own benchmark, `llama-bench -o json`, prints."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+from typing import Any
+
+import polars as pl
+
+from workbench import store
+from workbench.errors import InputError
+from workbench.measure.generation import GENERATION_SCHEMA
+from workbench.models.discovery import name_of
+
+_REMEDY = "Make it with `llama-bench -m MODEL -o json > FILE`."
+_MOST_BYTES = 50_000_000
+
+
+@dataclass(frozen=True)
+class BenchTest:
+    record: dict[str, Any]
+    prompt: int
+    generated: int
+    depth: int
+    tokens_per_s: list[float]
+
+    @property
+    def build(self) -> str:
+        # A build made outside its repository counts itself as number 0 or 1.
+        number = str(self.record.get("build_number"))
+        known = number.isdecimal() and int(number) > 1
+        return "llama-bench " + (
+            f"b{number}" if known else str(self.record.get("build_commit", ""))
+        )
+
+
+def parse(text: str, origin: str) -> list[BenchTest]:
+    """Takes JSON or JSON Lines, several runs joined, and log lines between them."""
+    records, decoder, at = [], json.JSONDecoder(), 0
+    try:
+        while start := re.compile(r"^\s*(?=\{|\[\s*[{\]])", re.MULTILINE).search(text, at):
+            value, at = decoder.raw_decode(text, start.end())
+            records += value if isinstance(value, list) else [value]
+        tests = [_test(record) for record in records]
+    except (
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ) as error:
+        cause = f"a test has no {error}" if isinstance(error, KeyError) else error
+        raise InputError(f"{origin} is not llama-bench's JSON: {cause}. {_REMEDY}") from None
+    if not tests:
+        raise InputError(f"{origin} holds no llama-bench results. {_REMEDY}")
+    return tests
+
+
+def _test(record: dict[str, Any]) -> BenchTest:
+    speeds = [float(speed) for speed in record.get("samples_ts") or [record["avg_ts"]]]
+    counts = [int(record["n_prompt"]), int(record["n_gen"]), int(record.get("n_depth", 0))]
+    if not all(0 < speed < math.inf for speed in speeds) or not all(0 <= n < 2**31 for n in counts):
+        raise ValueError("a speed or a number of tokens is out of range")
+    return BenchTest(record, counts[0], counts[1], counts[2], speeds)
+
+
+def import_llama_bench(path: store.PathLike) -> pl.DataFrame:
+    """The generation tests in a file from `llama-bench -o json`, shaped like `time_generation`'s.
+
+    Tests of one model that differ in a setting carry it in `model`. `source` names the build and
+    the hardware, which need not be this machine's.
+    """
+    file = store.user_path(path)
+    try:
+        with file.open("rb") as opened:
+            content = opened.read(_MOST_BYTES)
+    except OSError as error:
+        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+    # PowerShell redirects output as UTF-16.
+    encoding = "utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig"
+    tests = parse(content.decode(encoding, "replace"), str(file))
+    tests = [test for test in tests if test.generated and not test.prompt]
+    if not tests:
+        raise InputError(f"{file} holds no test of generation alone; run llama-bench with -n 128.")
+    rows: list[tuple[Any, ...]] = []
+    repeats: dict[str, int] = {}
+    for test in tests:
+        name = _name(test, [other for other in tests if _model(other) == _model(test)])
+        hardware = [
+            str(test.record[key]) for key in ("cpu_info", "gpu_info") if test.record.get(key)
+        ]
+        source = f"imported ({', '.join([test.build.strip(), *hardware])})"
+        for speed in test.tokens_per_s:
+            repeat = repeats[name] = repeats.get(name, -1) + 1
+            rows.append((name, repeat, test.depth, test.generated, 1000 / speed, speed, source))
+    return pl.DataFrame(rows, schema=GENERATION_SCHEMA, orient="row")
+
+
+def _model(test: BenchTest) -> str:
+    # This kind of path splits at either slash.
+    file = PureWindowsPath(str(test.record.get("model_filename", ""))).name
+    named = file.lower().endswith(".gguf")
+    return (
+        name_of(store.user_path(file)) if named else str(test.record.get("model_type", "unknown"))
+    )
+
+
+def _name(test: BenchTest, same_model: list[BenchTest]) -> str:
+    outcomes = ("avg_", "stddev_", "samples_", "test_time", "model_filename")
+    differences = [
+        f"{key.removeprefix('n_')} {value}"
+        for key, value in test.record.items()
+        if not key.startswith(outcomes) and any(t.record.get(key) != value for t in same_model)
+    ]
+    return _model(test) + (f" ({', '.join(differences)})" if differences else "")

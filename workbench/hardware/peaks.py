@@ -1,0 +1,68 @@
+"""Work to run in a fresh process. Each returns the megabytes that it added at its peak."""
+
+from importlib import import_module
+
+import numpy as np
+import psutil
+
+from workbench.caches.operations import build_cache, open_cache
+from workbench.engine.drafter import Drafter
+from workbench.host.fresh import peak_bytes
+
+_LOOKUPS = 2000
+
+
+class _Meter:
+    def __init__(self) -> None:
+        self._start = psutil.Process().memory_info().rss
+
+    def peak_mb(self) -> float:
+        return max(peak_bytes() - self._start, 0) / 1e6
+
+
+def _scattered_pairs(ids: str) -> np.ndarray:
+    tokens = np.load(ids, mmap_mode="r")
+    starts = np.linspace(0, len(tokens) - 2, _LOOKUPS, dtype=np.int64)
+    return np.stack([tokens[starts], tokens[starts + 1]], axis=1)
+
+
+def _draft_from(drafter: Drafter, pairs: np.ndarray) -> None:
+    """A mapped cache takes memory only as it is read."""
+    for pair in pairs:
+        drafter.append(pair)
+        drafter.draft()
+
+
+def building(ids: str, cache: str, format: str) -> float:
+    import_module("workbench.inputs.corpora")
+    meter = _Meter()
+    build_cache(ids, cache, format=format)
+    return meter.peak_mb()
+
+
+def loading(ids: str, cache: str, stage: str) -> float:
+    pairs, static = _scattered_pairs(ids), open_cache(cache)
+    with Drafter(stage) as without_cache:
+        _draft_from(without_cache, pairs)
+    meter = _Meter()
+    with Drafter(stage, static=static) as drafter:
+        _draft_from(drafter, pairs)
+        return meter.peak_mb()
+
+
+def running(model_path: str, ctx: int, ids: str, cache: str, stage: str) -> list[float]:
+    """A model with its context full; and then with a static cache as well."""
+    from workbench.models import llama, sources, timing
+    from workbench.models.session import Session
+
+    llama.library()
+    model, pairs, static = sources.model(model_path), _scattered_pairs(ids), open_cache(cache)
+    meter = _Meter()
+    # What a GPU holds is not counted as resident everywhere.
+    with Session(model, ctx=ctx, gpu_layers=0) as session:
+        timing.fill_to(session, ctx - 1)
+        session.decode([0])
+        alone = meter.peak_mb()
+        with Drafter(stage, static=static) as drafter:
+            _draft_from(drafter, pairs)
+            return [alone, meter.peak_mb()]

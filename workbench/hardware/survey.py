@@ -1,0 +1,160 @@
+"""Runs the measurements of the machine part by part, and keeps what has finished."""
+
+import shlex
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from workbench import settings
+from workbench.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.hardware import build, flags, model_start, sweeps
+from workbench.hardware.bench import FULL, QUICK, SMALLEST, Bench, Finding
+from workbench.hardware.cache_costs import startup_part
+from workbench.hardware.fits import fits_part
+from workbench.hardware.projection import bandwidth_part
+from workbench.hardware.quantisation import quantisation_part
+from workbench.hardware.roofline import roofline_part
+from workbench.host import conditions, memory
+from workbench.host.describe import machine
+from workbench.host.processor import fast_cores
+from workbench.models import sources
+from workbench.models.model import Model
+from workbench.progress import progress
+
+PARTS: dict[str, Callable[[Bench], Finding]] = {
+    "bandwidth": bandwidth_part,
+    "roofline": roofline_part,
+    "threads": sweeps.threads_part,
+    "depth": sweeps.depth_part,
+    "batch": sweeps.batch_part,
+    "quantisation": quantisation_part,
+    "gpu_layers": sweeps.gpu_layers_part,
+    "concurrency": sweeps.concurrency_part,
+    "start": model_start.start_part,
+    "shared_pages": model_start.shared_pages_part,
+    "features": build.features_part,
+    "build": build.build_part,
+    "startup": startup_part,
+    "fits": fits_part,
+}
+_NEED_BANDWIDTH = ("roofline", "startup")
+_NOT_RUN = Finding("Not measured: it has not been run.")
+# Two measurements at once would spoil each other.
+_measuring = threading.Lock()
+
+
+class Survey:
+    """Made by `wb.survey_machine`. `machine` is `wb.machine()`; `cautions` are its warnings."""
+
+    def __init__(self, bench: Bench) -> None:
+        self._bench = bench
+        self.machine = machine()
+        self.cautions: list[str] = []
+        self.interrupted = False
+
+    @property
+    def model(self) -> Model | None:
+        return self._bench.chosen_model
+
+    def measure(self, *parts: str) -> None:
+        """Measures these parts, again if need be. An interrupt loses only the one under way."""
+        wanted = checked_parts(parts)
+        if set(wanted) & set(_NEED_BANDWIDTH) and self.table("bandwidth").is_empty():
+            wanted = checked_parts(["bandwidth", *wanted])
+        if not _measuring.acquire(blocking=False):
+            raise UnavailableError("Another measurement is running; wait for it, or stop it.")
+        try:
+            self._note_conditions()
+            if set(wanted) - {"bandwidth", "features"}:
+                with suppress(UnavailableError):  # Each part that needs it says so.
+                    self._bench.model  # noqa: B018
+            with progress("Surveying the machine", len(wanted), "part") as bar:
+                for part in wanted:
+                    try:
+                        self._bench.findings[part] = PARTS[part](self._bench)
+                    except UnavailableError as error:
+                        self._bench.findings[part] = Finding(f"Not measured: {error}")
+                    bar.advance()
+        finally:
+            _measuring.release()
+
+    def _note_conditions(self) -> None:
+        for caution in conditions.cautions():
+            warnings.warn(caution, WorkbenchWarning, stacklevel=4)
+            if caution not in self.cautions:
+                self.cautions.append(caution)
+
+    def finding(self, part: str) -> Finding:
+        return self._bench.findings.get(checked_parts([part])[0], _NOT_RUN)
+
+    def verdict(self, part: str) -> str:
+        """What the part shows, or why it was not measured."""
+        return self.finding(part).verdict
+
+    def table(self, name: str) -> pl.DataFrame:
+        """One of `tables()`; empty if nothing has been measured for it."""
+        if name == "verdicts":
+            found = {part: self.finding(part) for part in PARTS}
+            rows = [(part, bool(each.tables), each.verdict) for part, each in found.items()]
+            return pl.DataFrame(rows, schema=["part", "measured", "verdict"], orient="row")
+        if name == "sweeps" and self._bench.table(name).is_empty():
+            return pl.DataFrame(schema=sweeps.SCHEMA)
+        return self._bench.table(name)
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        """Every table that has rows, as `wb.save_results` takes them."""
+        names = [name for found in self._bench.findings.values() for name in found.tables]
+        return {name: self.table(name) for name in [*names, "verdicts"]}
+
+    @property
+    def server_flags(self) -> str | None:
+        """For llama-server with this model, one request at a time. None until a sweep has run."""
+        measured = self.table("sweeps")
+        if self.model is None or measured.is_empty():
+            return None
+        return flags.server_flags(measured, self.model, fast_cores(), memory.total_bytes())
+
+    @property
+    def server_command(self) -> str | None:
+        if self.model is None or not self.server_flags:
+            return None
+        return f"llama-server -m {shlex.quote(str(self.model.path))} {self.server_flags}"
+
+    def __repr__(self) -> str:
+        done = self.table("verdicts")["measured"].sum()
+        return f"<Survey of {self.machine['label']}: {done} of {len(PARTS)} parts measured>"
+
+
+def checked_parts(parts: Iterable[str]) -> list[str]:
+    given = [parts] if isinstance(parts, str) else list(parts)
+    if unknown := [part for part in given if not isinstance(part, str) or part not in PARTS]:
+        raise InputError(f"There is no part {unknown[0]!r}; choose from {', '.join(PARTS)}.")
+    return [part for part in PARTS if part in given]
+
+
+def survey_machine(
+    model: sources.ModelSource = None,
+    *,
+    quick: bool = False,
+    parts: Iterable[str] | None = None,
+    corpus: Any = "stdlib",
+) -> Survey:
+    """Measures what limits generation here, and what fits. `corpus` is for the cache figures.
+
+    A part that cannot be measured says why. If interrupted, it returns the parts that finished.
+    """
+    wanted = checked_parts(PARTS if parts is None else parts)
+    effort = SMALLEST if settings.quick() else QUICK if quick else FULL
+    survey = Survey(Bench(effort, corpus, None if model is None else sources.model(model)))
+    try:
+        if wanted:
+            survey.measure(*wanted)
+    except KeyboardInterrupt:
+        survey.interrupted = True
+        message = "Interrupted. The parts that had finished are kept."
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
+    return survey
