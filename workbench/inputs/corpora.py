@@ -6,8 +6,10 @@ from pathlib import Path
 from workbench import store
 from workbench.errors import InputError
 from workbench.inputs import builtin, sources, tokenizers
-from workbench.inputs.corpus_types import Corpus, IdCorpus, TextCorpus
+from workbench.inputs.corpus_base import Corpus
+from workbench.inputs.id_corpus import IdCorpus
 from workbench.inputs.sources import Options, Reading
+from workbench.inputs.text_corpus import TextCorpus
 from workbench.inputs.tokenizers import TokenizerSource
 from workbench.token_ids import Tokens, as_token_ids
 

@@ -128,7 +128,12 @@ def _characters(path: Path, blocks: Iterable[bytes], encoding: str | None) -> It
             text = decoder.decode(block, final=not block)
         except UnicodeError as error:
             data, at = held + block, getattr(error, "start", 0)
-            if not (undecided and block and _looks_western(data)):
+            if not (undecided and _looks_western(data)):
+                if not block:
+                    raise InputError(
+                        f"{path} ends inside a character, so it was cut short. Get it again, or "
+                        "use --reading exact to keep the broken end."
+                    ) from None
                 raise _undecodable(path, encoding, offset - len(held) + at) from None
             decoder, guessed = codecs.getincrementaldecoder("cp1252")(), True
             text = decoder.decode(data)
@@ -138,21 +143,21 @@ def _characters(path: Path, blocks: Iterable[bytes], encoding: str | None) -> It
                 stacklevel=1,
             )
         else:
-            if guessed and not _looks_western(block):
+            if guessed and not _looks_western(block, benefit_of_doubt=10):
                 raise _undecodable(path, None, offset)
         undecided = undecided and text.isascii()
         offset += len(block)
         yield text
 
 
-def _looks_western(data: bytes) -> bool:
+def _looks_western(data: bytes, benefit_of_doubt: int = 0) -> bool:
     """Accents and curly quotes stand alone; other scripts, and UTF-8, come in runs of bytes."""
     if re.search(rb"[\x81\x8d\x8f\x90\x9d]", data):
         return False
     runs = re.findall(rb"[\x80-\xff]+", data)
     long_runs = sum(len(run) > 3 and len(set(run)) > 2 for run in runs)
     utf8_runs = sum(bool(run.decode(errors="ignore")) for run in runs)
-    return (long_runs + utf8_runs) * 10 <= len(runs)
+    return long_runs + utf8_runs <= len(runs) // 10 + benefit_of_doubt
 
 
 def _undecodable(path: Path, encoding: str | None, offset: int) -> InputError:

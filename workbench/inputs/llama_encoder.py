@@ -1,24 +1,24 @@
-"""Tokenises with llama-cpp-python, for the kinds of GGUF vocabulary that have no encoder here."""
+"""Tokenises with llama-cpp-python, for the kinds of GGUF vocabulary that have no encoder here.
 
-import ctypes
+It runs in other processes, because llama.cpp aborts on some vocabularies and overflows its stack on
+very long words.
+"""
+
 import importlib.util
 import os
 import subprocess
 import sys
 import weakref
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from workbench.errors import InputError, UnavailableError
+from workbench.inputs import llama_worker
+from workbench.inputs.llama_worker import REPLY, REQUEST
 from workbench.inputs.vocabulary import Encoder, without_surrogates
 from workbench.token_ids import TokenArray
-
-_TRIAL = """
-import sys, llama_cpp
-model = llama_cpp.Llama(sys.argv[1], vocab_only=True, verbose=False)
-model.tokenize(bytes(range(128)) + b"\\xc3\\xa9")
-"""
 
 
 def llama_encoder(path: Path, kind: str) -> Encoder:
@@ -27,35 +27,57 @@ def llama_encoder(path: Path, kind: str) -> Encoder:
             f"The tokenizer in {path} ({kind}) needs llama-cpp-python. Install it with "
             '`pip install ".[llama]"` in the checkout, or give the model\'s tokenizer.json.'
         )
-    # llama.cpp aborts the process on some vocabularies, so another process meets this one first.
-    if subprocess.run([sys.executable, "-c", _TRIAL, path], capture_output=True).returncode:
-        raise InputError(
-            f"llama.cpp cannot load the tokenizer in {path} ({kind}). "
-            "Upgrade llama-cpp-python, or give the model's tokenizer.json."
-        )
-    import llama_cpp
-    from llama_cpp._utils import suppress_stdout_stderr
-
-    parameters = llama_cpp.llama_model_default_params()
-    parameters.vocab_only = True
-    with suppress_stdout_stderr(disable=False):
-        model = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters)
-    if not model:
-        raise InputError(f"llama.cpp cannot load the tokenizer in {path}. Check the file.")
-    vocabulary = llama_cpp.llama_model_get_vocab(model)
+    idle: list[_Worker] = []
 
     def encode(text: str, add_special: bool = False) -> TokenArray:
-        data = without_surrogates(text).encode()
-        room = len(data) + 8
-        while True:
-            ids = np.empty(room, np.int32)
-            out = ids.ctypes.data_as(ctypes.POINTER(llama_cpp.llama_token))
-            count = llama_cpp.llama_tokenize(
-                vocabulary, data, len(data), out, room, add_special, True
-            )
-            if count >= 0:
-                return ids[:count].copy()
-            room = -count
+        try:
+            worker = idle.pop()
+        except IndexError:
+            worker = _Worker(path)
+        try:
+            ids = worker.ask(without_surrogates(text).encode(), add_special)
+        except BaseException as error:
+            worker.stop()
+            if not isinstance(error, EOFError | BrokenPipeError):
+                raise
+            raise InputError(
+                f"llama.cpp crashed tokenising {text[:40]!r} with {path} ({kind}). "
+                "Give the model's tokenizer.json, or upgrade llama-cpp-python."
+            ) from None
+        idle.append(worker)
+        return ids
 
-    weakref.finalize(encode, llama_cpp.llama_model_free, model).atexit = False
     return Encoder.observing(encode, encode("a", add_special=True).tolist())
+
+
+class _Worker:
+    def __init__(self, path: Path) -> None:
+        # -P keeps this folder, with its own tokenizers.py, off the worker's import path.
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", llama_worker.__file__, path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | {"GGML_NO_BACKTRACE": "1"},
+            start_new_session=True,  # A Ctrl-C meant for other work must not end an idle worker.
+        )
+        self.stop = weakref.finalize(self, _stop, self._process)
+
+    def ask(self, text: bytes, add_special: bool) -> TokenArray:
+        assert self._process.stdin
+        self._process.stdin.write(REQUEST.pack(add_special, len(text)) + text)
+        self._process.stdin.flush()
+        (size,) = REPLY.unpack(self._read(REPLY.size))
+        return np.frombuffer(self._read(size), np.int32).copy()
+
+    def _read(self, size: int) -> bytes:
+        assert self._process.stdout
+        data = self._process.stdout.read(size)
+        if len(data) < size:
+            raise EOFError
+        return data
+
+
+def _stop(process: "subprocess.Popen[bytes]") -> None:
+    with suppress(BrokenPipeError), process:
+        process.kill()

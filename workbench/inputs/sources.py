@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Protocol, get_args
 
+from workbench import store
 from workbench.errors import InputError, WorkbenchWarning
 from workbench.inputs import decoding, tables
 from workbench.inputs.vocabulary import utf8, without_surrogates
@@ -249,7 +250,7 @@ def _walk(folder: Path, skipped: Counter[str]) -> Iterator[Path]:
             skipped["hidden"] += 1
         elif path.is_file():
             yield path
-        elif path.is_dir() and not path.is_symlink():
-            yield from _walk(path, skipped)
-        else:
+        elif not path.is_dir() or path.is_symlink():
             skipped["links to folders or special"] += 1
+        elif not path.samefile(store.cache_dir()):
+            yield from _walk(path, skipped)

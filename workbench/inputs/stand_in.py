@@ -35,7 +35,8 @@ def train(text: bytes, vocab_size: int = VOCAB_SIZE) -> Description:
     for word in words:
         count_pairs(word, +1)
     queue = sorted((-count, pair) for pair, count in counts.items())
-    spellings, merges = dict.fromkeys(BYTE_SPELLINGS), {}
+    spellings = dict.fromkeys(BYTE_SPELLINGS)
+    merges: dict[str, None] = {}
     while queue and len(spellings) < vocab_size:
         queued_count, best = heapq.heappop(queue)
         if -queued_count != counts[best]:

@@ -32,6 +32,8 @@ OVERLAP = 1024
 # In a run of one character, tokens repeat with a period of up to the longest token.
 _SHIFTS = 300
 _MOST_PIECES_UNJOINED = 32
+# Twice this overflows the stack of the regular expressions that split text into words.
+_LONGEST_WHITE_SPACE = 1 << 19
 
 _Encode = Callable[[str], TokenArray]
 
@@ -102,7 +104,7 @@ def _overlapping(blocks: Iterable[bytes]) -> Iterator[tuple[str, int]]:
             del pending[:PIECE_BYTES]
             # How white space is split depends on what ends it, however far away that is.
             fresh = text.rstrip()
-            if not fresh and len(text) < PIECE_BYTES * _MOST_PIECES_UNJOINED // 8:
+            if not fresh and len(text) < _LONGEST_WHITE_SPACE:
                 waiting = text
                 continue
             fresh = fresh or text

@@ -4,7 +4,7 @@ import json
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ from workbench.errors import InputError, WorkbenchWarning
 
 USUAL_COLUMNS = ("text", "messages", "conversations", "conversation", "content")
 
+_LABEL = re.compile(r"(?i)(^|_)(id|uuid|url|label)$")
 _PARQUET_BATCH_ROWS = 2048
-_BETWEEN_ROWS = re.compile(r"[\s,\[\]\x1e\x1a\0]*")
-# A row that does not parse this close to the end of what has been read may just be incomplete.
-_LONGEST_LITERAL = 16
+_ROWS_TO_CHOOSE_BY = 32
+# Also comment lines, and the fences of a Markdown code block.
+_BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\x1e\x1a\0]+|(?://|#|```).*\n)*+")
 
 # A row's place in its file, such as "line 7", and the row.
 Row = tuple[str, Any]
@@ -26,7 +27,7 @@ def json_rows(path: Path, texts: Iterable[str]) -> Iterator[Row]:
     parse = json.JSONDecoder(strict=False).raw_decode
     buffer, line, wanted = "", 1, 0
     for text in chain(texts, [None]):
-        buffer += text or ""
+        buffer += "\n" if text is None else text
         if text is not None and len(buffer) < wanted:
             continue
         at = counted = 0
@@ -36,7 +37,7 @@ def json_rows(path: Path, texts: Iterable[str]) -> Iterator[Row]:
             try:
                 row, at = parse(buffer, at)
             except (ValueError, RecursionError) as error:
-                if text is not None and _may_be_incomplete(error, len(buffer)):
+                if text is not None and _may_be_incomplete(error):
                     break
                 raise InputError(
                     f"{path}, line {line}, is not JSON ({getattr(error, 'msg', error)}): "
@@ -54,9 +55,9 @@ def _skip(buffer: str, at: int) -> int:
     return between.end() if between else at
 
 
-def _may_be_incomplete(error: Exception, length: int) -> bool:
+def _may_be_incomplete(error: Exception) -> bool:
     return isinstance(error, json.JSONDecodeError) and (
-        error.msg.startswith("Unterminated") or error.pos > length - _LONGEST_LITERAL
+        error.msg.startswith("Unterminated") or error.doc.find("\n", error.pos) < 0
     )
 
 
@@ -66,12 +67,12 @@ def parquet_rows(path: Path, column: str | None) -> Iterator[Row]:
     try:
         table = pl.scan_parquet(path, glob=False)
         schema = table.collect_schema()
-        stand_in = {
+        sample = {
             name: "" if kind == pl.String or kind.is_nested() else 0
             for name, kind in schema.items()
         }
-        names = _wanted(column, stand_in) or [_usual_column(path, stand_in)]
-        roots = [_key(stand_in, name) or _key(stand_in, name.split(".")[0]) for name in names]
+        names = _wanted(column, sample) or [_usual_column(path, sample)]
+        roots = [_key(sample, name) or _key(sample, name.split(".")[0]) for name in names]
         if None in roots:
             raise _no_column(path, column, list(schema))
         batches = table.select(list(dict.fromkeys(roots))).collect_batches(
@@ -87,34 +88,34 @@ def parquet_rows(path: Path, column: str | None) -> Iterator[Row]:
 
 def row_texts(path: Path, rows: Iterable[Row], column: str | None) -> Iterator[str]:
     """Each cell of `column`, and each message in it, as one or more whole lines."""
-    names: list[str] | None = None
-    seen: dict[str, None] = {}
+    rows = iter(rows)
+    first_rows = list(islice(rows, _ROWS_TO_CHOOSE_BY))
+    sample: dict[str, Any] = {}
+    for _, row in first_rows:
+        if isinstance(row, dict):
+            sample |= {key: row[key] for key in row if sample.get(key) is None}
+    names = _wanted(column, sample) or ([_usual_column(path, sample)] if sample else [])
     found: set[str] = set()
     lacking, first_lacking = 0, ""
-    for place, row in rows:
-        if isinstance(row, str) or (column is None and _is_message(row)):
-            cells = [row]
-        elif isinstance(row, dict) and row:
-            names = names or _wanted(column, row) or [_usual_column(path, row)]
-            present = {name: cell for name in names if (cell := _cell(row, name)) is not _ABSENT}
-            cells = list(present.values())
-            found.update(present)
-            if not present:
-                lacking, first_lacking = lacking + 1, first_lacking or place
-            if len(found) < len(names) and len(seen) < 100:
-                seen |= dict.fromkeys(row)
-        elif row:
-            raise InputError(f"{path}, {place}, holds {row!r:.40}, not an object. Remove it.")
+    for place, row in chain(first_rows, rows):
+        if isinstance(row, dict):
+            cells = {name: cell for name in names if (cell := _cell(row, name)) is not _ABSENT}
+            found.update(cells)
+            if column is None and not cells and has_usual_column(row):
+                cells = {"": row[_usual_column(path, row)]}
+        elif isinstance(row, str | None):
+            cells = {"": row}
         else:
-            continue
-        for cell in cells:
-            for text in filter(None, _texts(cell, f"{path}, {place}")):
-                yield text if text.endswith("\n") else text + "\n"
-    if absent := [name for name in names or [] if name not in found]:
-        raise _no_column(path, absent[0], list(seen))
+            raise InputError(f"{path}, {place}, holds {row!r:.40}, not an object. Remove it.")
+        if not cells:
+            lacking, first_lacking = lacking + 1, first_lacking or place
+        for text in filter(None, _texts(list(cells.values()), path, place)):
+            yield text if text.endswith(("\n", "\r")) else text + "\n"
+    if sample and (absent := [name for name in names if name not in found]):
+        raise _no_column(path, absent[0], list(sample))
     if lacking:
         warnings.warn(
-            f"{path}: skipped {lacking:,} rows without {', '.join(names or [])}, "
+            f"{path}: skipped {lacking:,} rows without {', '.join(names) or 'text'}, "
             f"the first at {first_lacking}.",
             WorkbenchWarning,
             stacklevel=1,
@@ -136,7 +137,9 @@ def _wanted(column: str | None, row: dict[str, Any]) -> list[str]:
 
 def _usual_column(path: Path, row: dict[str, Any]) -> str:
     usual = [key for name in USUAL_COLUMNS if (key := _key(row, name))]
-    textual = [key for key, value in row.items() if isinstance(value, str)]
+    textual = [
+        key for key, value in row.items() if isinstance(value, str) and not _LABEL.search(key)
+    ]
     if usual or len(textual) == 1:
         return (usual or textual)[0]
     raise InputError(
@@ -167,11 +170,7 @@ def _cell(row: Any, name: str) -> Any:
     return _cell(_cell(row, outer), inner) if inner else _ABSENT
 
 
-def _is_message(row: Any) -> bool:
-    return isinstance(row, dict) and "role" in row and "content" in row
-
-
-def _texts(cell: Any, place: str) -> Iterator[str]:
+def _texts(cell: Any, path: Path, place: str) -> Iterator[str]:
     """A string, or the strings in a chat: contents, their text parts and tool calls' arguments."""
     if isinstance(cell, str):
         yield cell
@@ -179,15 +178,15 @@ def _texts(cell: Any, place: str) -> Iterator[str]:
         yield cell.decode(errors="surrogateescape")
     elif isinstance(cell, list):
         for item in cell:
-            yield from _texts(item, place)
+            yield from _texts(item, path, place)
     elif isinstance(cell, dict) and (keys := _spoken(cell)) is not None:
         for key in keys:
             is_object = key == "arguments" and isinstance(cell[key], dict)
             value = json.dumps(cell[key], ensure_ascii=False) if is_object else cell[key]
-            yield from _texts(value, place)
+            yield from _texts(value, path, place)
     elif cell is not None:
         raise InputError(
-            f"{place}, holds {cell!r:.40} where text or chat messages should be. "
+            f"{path}, {place}, holds {cell!r:.40} where text or chat messages should be. "
             "Give another --column."
         )
 
@@ -195,5 +194,6 @@ def _texts(cell: Any, place: str) -> Iterator[str]:
 def _spoken(message: dict[str, Any]) -> list[str] | None:
     """The keys of a message or of its part that hold text; None if it is neither."""
     names = ("content", "value", "text", "parts", "tool_calls", "function", "arguments")
-    keys = [key for name in names if (key := _key(message, name))]
-    return keys if keys or _key(message, "role") or _key(message, "type") else None
+    present = {key.strip().casefold(): key for key in message}
+    keys = [present[name] for name in names if name in present]
+    return keys if keys or "role" in present or "type" in present else None

@@ -104,8 +104,9 @@ def _with_ends(
 
     def end(name: str, added: bool, default: int) -> tuple[int, ...]:
         token = fields.get(f"{name}_token_id")
-        known = isinstance(token, int) and 0 <= token < len(fields["tokens"])
-        return (token if known else default,) if fields.get(f"add_{name}_token", added) else ()
+        if not (isinstance(token, int) and 0 <= token < len(fields["tokens"])):
+            token = default
+        return (token,) if fields.get(f"add_{name}_token", added) else ()
 
     leading, trailing = end("bos", adds_bos, default_ids[0]), end("eos", False, default_ids[1])
     return dataclasses.replace(encoder, leading=leading, trailing=trailing)

@@ -98,12 +98,13 @@ def _as_in_llama_cpp(description: Description, vocabulary: Vocabulary) -> Descri
     if vocabulary.style != "byte-level" and not ("merges" in model and model.get("byte_fallback")):
         return adjusted  # llama.cpp normalises for WordPiece and Unigram, as the file does.
     model["dropout"] = None
-    adjusted["added_tokens"] = [_plain(entry) for entry in description.get("added_tokens") or []]
+    added = [_plain(entry) for entry in description.get("added_tokens") or []]
+    adjusted["added_tokens"] = added
     if vocabulary.style == "byte-level":
         adjusted["normalizer"] = None
         # llama.cpp drops a byte that has no token only after merging, so it keeps its neighbours
         # apart. A placeholder beyond the vocabulary does the same.
-        tokens = model["vocab"] | {e["content"]: e["id"] for e in adjusted["added_tokens"]}
+        tokens = model["vocab"] | {entry["content"]: entry["id"] for entry in added}
         if absent := [spelling for spelling in BYTE_SPELLINGS if spelling not in tokens]:
             size = len(vocabulary.spellings)
             model["vocab"] = tokens | {spelling: size + n for n, spelling in enumerate(absent)}
@@ -112,7 +113,8 @@ def _as_in_llama_cpp(description: Description, vocabulary: Vocabulary) -> Descri
         replace = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
         prepend = {"type": "Prepend", "prepend": SPACE_MARK}
         adjusted["normalizer"] = {"type": "Sequence", "normalizers": [prepend, replace]}
-        adjusted["pre_tokenizer"] = adjusted["piece_normalizer"] = None
+        adjusted["pre_tokenizer"] = None
+        adjusted.pop("piece_normalizer", None)
     return adjusted
 
 

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -137,9 +137,6 @@ class Tokenizer:
                 f"{self.name}. Use the tokenizer that made these ids."
             )
         return checked
-
-    def __deepcopy__(self, _: Any) -> "Tokenizer":
-        return self
 
     def __repr__(self) -> str:
         return f"<Tokenizer {self.name}: {self.vocab_size:,} tokens>"
