@@ -31,6 +31,10 @@ def advise(
     max_tokens: Annotated[int | None, typer.Option(help="Tokens for each answer.")] = None,
     max_prompts: Annotated[int | None, typer.Option(help="Prompts for each workload.")] = None,
     repeats: Annotated[int | None, typer.Option(help="Of each real run.")] = None,
+    curve: Annotated[
+        str | None,
+        typer.Option(help="Milliseconds for passes of 1, 2, 3 ... tokens, such as 10,12,13,15."),
+    ] = None,
     every_setting: Annotated[bool, typer.Option("--all", help="List every setting.")] = False,
     model: ModelName = None,
     threads: Threads = None,
@@ -54,6 +58,7 @@ def advise(
         drafters=drafter or None,
         verify=verify,
         state=state,
+        curve=None if curve is None else curve.split(","),
         max_tokens=max_tokens,
         max_prompts=max_prompts,
         repeats=repeats,

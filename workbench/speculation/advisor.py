@@ -25,8 +25,6 @@ from workbench.token_ids import whole_number
 
 _MEASURED = ("speedup", "speedup_low", "speedup_high", "tokens_per_s")
 _LEADERS = 2
-# llama-server's defaults draft up to 64 tokens.
-_LONGEST_DRAFT, _LONGEST_QUICK_DRAFT = 64, 12
 
 
 def advise(
@@ -81,13 +79,8 @@ def advise(
     with ExitStack() as stack:
         ctx = max(one.context for one in transcripts)
         session = functools.cache(lambda: stack.enter_context(engine().session(ctx)))
-        usual = _LONGEST_QUICK_DRAFT if settings.quick() else _LONGEST_DRAFT
-        own = (
-            one.longest_draft
-            for one, name in zip(given, names, strict=True)
-            if name not in FAMILIES
-        )
-        curve = curve or curve_for(session(), transcripts, max([usual, *own]))
+        own = [one for one, name in zip(given, names, strict=True) if name not in FAMILIES]
+        curve = curve or curve_for(session(), transcripts, own)
         longest = max(one.max_tokens for one in transcripts) - 2
         tried = candidates(names, curve, cache, shared=state == "shared", longest=longest)
         setup.warn_of_leaks(tried, transcripts)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, Protocol
 
-from workbench.engine.binding import call, lib, new, query, text
+from workbench.engine.binding import _raise_for, lib, new, query, text
 from workbench.engine.native_drafter import NativeDrafter
 from workbench.errors import InputError
 from workbench.token_ids import as_token_ids
@@ -26,12 +26,18 @@ class Backend(Protocol):
 class NativeBackend:
     def __init__(self, drafter: NativeDrafter, *, gives_reasons: bool = False) -> None:
         self.drafter, self._gives_reasons = drafter, gives_reasons
-        self._step = new("wb_step *")
+        self._step, self._job = new("wb_step *"), new("wb_job *")
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
-        step = self._step
-        call(lib.wb_drafter_step, self.drafter.handle, accepted, tokens, len(tokens), most, step)
-        return list(step.draft[0 : step.length]), step.nanoseconds
+        step, job = self._step, self._job
+        # Not through `call`: with the CPU's caches emptied by the model, that takes 0.1 ms.
+        with self.drafter.handle.held() as drafter:
+            if status := lib.wb_drafter_step(
+                drafter, accepted, tokens, len(tokens), most, step, job
+            ):
+                self._job = new("wb_job *")
+                _raise_for(status, job)
+            return list(step.draft[0 : step.length]) if step.length else [], step.nanoseconds
 
     def reason(self) -> str | None:
         if not self._gives_reasons:

@@ -83,8 +83,8 @@ def compare_drafters(
     transcripts = recording.record(items, engine.model, max_tokens, engine.session)
     setup.warn_of_leaks(arms, transcripts)
     with engine.session(max(one.context for one in transcripts)) as session:
-        if curve is None and (readers := [arm for arm in arms if arm.needs_curve]):
-            curve = curve_for(session, transcripts, max(arm.longest_draft for arm in readers))
+        if curve is None and any(arm.needs_curve for arm in arms):
+            curve = curve_for(session, transcripts, [])
         around = Surroundings(curve, engine.model.tokenizer)
         everywhere = dict.fromkeys(by_workload(transcripts), arms)
         return Comparison(run_pinned(session, transcripts, everywhere, around, repeats))

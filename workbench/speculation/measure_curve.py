@@ -5,7 +5,11 @@ import statistics
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import pairwise, product
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from workbench import settings, store
 from workbench.host.describe import machine
@@ -13,55 +17,103 @@ from workbench.models.session import Session
 from workbench.models.timing import fill_to, filler
 from workbench.progress import progress
 from workbench.speculation.curve import CURVE_VERSION, VerifyCurve
+from workbench.speculation.drafters import Speculator
 from workbench.speculation.requests import Request
 from workbench.speculation.setup import Engine
 
+# The largest batch, depths and sweeps, of which the first that fits the time is taken.
+# llama-server's defaults draft up to 64 tokens.
+_PLANS = ((65, 3, 2), (65, 2, 1), (33, 2, 1), (17, 2, 1), (9, 1, 1))
+_QUICK_PLAN, _STORED_PLAN = (9, 1, 1), (33, 1, 3)
+_BUDGET_S, _STORED_BUDGET_S = 100, 20
+_STORED_DEPTH = 256
 # Most drafts are short, so an error there weighs most, and their passes are cheap to repeat.
-_SMALL_BATCH, _SMALL_REPEATS = 12, 3
+_SMALL_BATCH, _SMALL_REPEATS = 12, 2
 _PLAIN_EVERY = 4
-_WORTH_ANOTHER_DEPTH = 128
-_STORED_BATCH, _STORED_DEPTH = 32, 256
+_WORTH_ANOTHER_DEPTH = 64
+_DRIFT_WINDOW = 15
+_OUTLIER = 0.3  # in log time
+
+
+def curve_for(
+    session: Session, transcripts: list[Request], needed: list[Speculator]
+) -> VerifyCurve:
+    """The curve over the depths that the transcripts reach, as long as `needed` can draft."""
+    plan = _QUICK_PLAN if settings.quick() else _affordable(session, _PLANS, _BUDGET_S)
+    largest = max([plan[0], *(one.longest_draft + 1 for one in needed if not one.needs_curve)])
+    largest = max(2, min(largest, max(one.max_tokens for one in transcripts) - 1))
+    deepest = max(0, session.ctx - max(largest, 3))
+    low = min(deepest, *(len(one.prompt) for one in transcripts))
+    high = min(deepest, max(len(one.prompt) + len(one.answer) for one in transcripts))
+    count = min(plan[1], 1 + (high - low) // _WORTH_ANOTHER_DEPTH)
+    depths = (
+        np.linspace(low, high, count).astype(int).tolist() if count > 1 else [(low + high) // 2]
+    )
+    return measure_curve(session, depths, largest, sweeps=plan[1] * plan[2] // count)
+
+
+def stored_curve(engine: Engine) -> VerifyCurve:
+    """A short curve, measured once for each model, machine and number of threads."""
+    ctx = min(_STORED_DEPTH + _STORED_PLAN[0], engine.model.context_length or 2**24)
+
+    def measured() -> str:
+        with engine.session(ctx) as session:
+            plans = [_STORED_PLAN, (17, 1, 2), _QUICK_PLAN]
+            plan = (
+                _QUICK_PLAN if settings.quick() else _affordable(session, plans, _STORED_BUDGET_S)
+            )
+            largest = max(2, min(plan[0], ctx // 2))
+            return measure_curve(session, [ctx - max(largest, 3)], largest, plan[2]).to_json()
+
+    how = machine()["label"], engine.threads, engine.gpu_layers, settings.quick()
+    key = store.key_of(CURVE_VERSION, engine.model.content_hash, *how)
+    path = store.stored("curves", key, ".json", lambda path: path.write_text(measured()))
+    return VerifyCurve.from_json(path.read_text())
+
+
+def _affordable(
+    session: Session, plans: Sequence[tuple[int, int, int]], seconds: float
+) -> tuple[int, int, int]:
+    session.reset()
+    probe = min(16, session.ctx)
+    token_ms = min(_time_passes(session, [probe], defaultdict(list))[0] for _ in range(2)) / probe
+    for largest, depths, sweeps in plans:
+        if token_ms * sum(_sizes(largest)) * depths * sweeps < 1000 * seconds:
+            return largest, depths, sweeps
+    return plans[-1]
+
+
+def _sizes(largest_batch: int) -> list[int]:
+    sizes = list(range(2, largest_batch + 1))
+    return sizes + sizes[: _SMALL_BATCH - 1] * _SMALL_REPEATS
 
 
 def measure_curve(
     session: Session, depths: Sequence[int], largest_batch: int, sweeps: int
 ) -> VerifyCurve:
-    """Times every batch size at each depth, in shuffled order, and keeps the medians."""
-    sizes = [*range(2, largest_batch + 1)]
-    sizes += sizes[: _SMALL_BATCH - 1] * (_SMALL_REPEATS - 1)
-    order = random.Random(0)
+    """Times every batch size at each depth, in shuffled order."""
+    sizes, order = _sizes(largest_batch), random.Random(0)
     extras: dict[str, list[float]] = defaultdict(list)
-    rows = []
-    with progress("Timing verification", len(depths) * sweeps * len(sizes), "pass") as bar:
-        for depth in depths:
-            fill_to(session, depth)
+    samples = []
+    with progress("Timing verification", sweeps * len(depths) * len(sizes), "pass") as bar:
+        for _, row in product(range(sweeps), range(len(depths))):
+            fill_to(session, depths[row])
             _time_passes(session, [largest_batch], defaultdict(list))  # warm-up
-            samples: dict[int, list[float]] = defaultdict(list)
-            for at, size in enumerate(order.sample(sizes * sweeps, len(sizes) * sweeps)):
-                samples[size] += _time_passes(session, [size], extras)
+            for at, size in enumerate(order.sample(sizes, len(sizes))):
+                samples.append((row, size, *_time_passes(session, [size], extras)))
                 if at % _PLAIN_EVERY == 0:
                     resized, *steady = _time_passes(session, [1, 1, 1], extras)
-                    samples[1] += steady
+                    samples += [(row, 1, ms) for ms in steady]
                     extras["resize_ms"].append(resized - statistics.mean(steady))
                 bar.advance()
-            rows.append(tuple(statistics.median(samples[size]) for size in sorted(samples)))
-    medians = {name: max(0.0, statistics.median(times)) for name, times in extras.items()}
-    replays = not session.can_roll_back
+    typical = {name: max(0.0, statistics.median(times)) for name, times in extras.items()}
     return VerifyCurve(
-        tuple(depths), tuple(rows), replays=replays, source="measured here", **medians
+        tuple(depths),
+        tuple(map(tuple, steadied(samples).round(4).tolist())),
+        replays=not session.can_roll_back,
+        source="measured here",
+        **typical,
     )
-
-
-def curve_for(session: Session, transcripts: list[Request], longest_draft: int) -> VerifyCurve:
-    """The curve over the depths that these transcripts reach, for the drafts that they allow."""
-    largest = max(2, min(longest_draft + 1, max(one.max_tokens for one in transcripts) - 1))
-    deepest = max(0, session.ctx - max(largest, 3))
-    low = min(deepest, *(len(one.prompt) for one in transcripts))
-    high = min(deepest, max(len(one.prompt) + len(one.answer) for one in transcripts))
-    middle = (low + high) // 2
-    if settings.quick() or high - low < _WORTH_ANOTHER_DEPTH:
-        return measure_curve(session, [middle], largest, sweeps=1 if settings.quick() else 3)
-    return measure_curve(session, [low, middle, high], largest, sweeps=2)
 
 
 def _time_passes(session: Session, sizes: list[int], extras: dict[str, list[float]]) -> list[float]:
@@ -75,24 +127,38 @@ def _time_passes(session: Session, sizes: list[int], extras: dict[str, list[floa
         marks.append(time.perf_counter())
     session.restore(before)
     marks.append(time.perf_counter())
-    saving, *passes, restoring = (1000 * (b - a) for a, b in pairwise(marks))
+    saving, *passes, restoring = (1000 * (end - start) for start, end in pairwise(marks))
     if not session.can_roll_back:
         extras["checkpoint_ms"].append(saving)
         extras["restore_ms"].append(restoring)
     return passes
 
 
-def stored_curve(engine: Engine) -> VerifyCurve:
-    """A short curve, measured once for each model, machine and number of threads."""
-    model = engine.model
-    ctx = min(_STORED_DEPTH + _STORED_BATCH, model.context_length or 2**24)
-    batch = max(2, min(_STORED_BATCH, ctx // 2))
+def steadied(samples: list[tuple[int, int, float]]) -> NDArray[np.float64]:
+    """A cost for each depth and batch size, from (depth's row, batch, ms) in the order timed.
 
-    def measured() -> str:
-        with engine.session(ctx) as session:
-            return measure_curve(session, [ctx - max(batch, 3)], batch, sweeps=2).to_json()
+    A machine's speed wanders by more than neighbouring sizes differ. So log time is split into
+    three terms, each estimated in turn from what the others leave: one for each batch size, which
+    may be as jagged as it likes; a smooth one for each depth; and the drift over time.
+    """
+    rows, batches = (np.array([sample[at] for sample in samples]) for at in (0, 1))
+    logs = np.log([sample[2] for sample in samples])
+    sizes = np.arange(1, batches.max() + 1)
+    # Single tokens take another path through llama.cpp, so depth gets a term of their own.
+    basis = np.column_stack([np.ones(len(sizes)), np.log(sizes), sizes == 1])
+    shape = np.array([np.median(logs[batches == size]) for size in sizes])
+    table, drift = np.tile(shape, (rows.max() + 1, 1)), np.zeros(len(logs))
 
-    how = machine()["label"], engine.threads, engine.gpu_layers
-    key = store.key_of(CURVE_VERSION, model.content_hash, *how)
-    path = store.stored("curves", key, ".json", lambda path: path.write_text(measured()))
-    return VerifyCurve.from_json(path.read_text())
+    def left() -> NDArray[np.float64]:
+        return np.clip(logs - drift - table[rows, batches - 1], -_OUTLIER, _OUTLIER)
+
+    for _ in range(8):
+        for row in range(len(table)):
+            here = rows == row
+            table[row] += basis @ np.linalg.lstsq(basis[batches[here] - 1], left()[here])[0]
+        padded = np.pad(logs - table[rows, batches - 1], _DRIFT_WINDOW // 2, "symmetric")
+        drift = np.median(sliding_window_view(padded, _DRIFT_WINDOW), axis=1)
+        for row in range(len(table)):
+            drift[rows == row] -= drift[rows == row].mean()
+        table += np.bincount(batches - 1, left()) / np.bincount(batches - 1)
+    return np.exp(table)
