@@ -20,6 +20,7 @@ static void add_up_and_convert(const wb_cache_summary *stored, uint64_t stored_t
     CHECK_OK(wb_records_write(NULL, tally, "output", format, no_fingerprint, &job));
     CHECK_OK(wb_cache_describe("output", true, &written, &job));
     CHECK(written.ngrams - written.not_bigrams == summed.ngrams - summed.not_bigrams);
+    unlink("output");
     wb_tally_free(tally);
 }
 
