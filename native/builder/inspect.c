@@ -5,12 +5,11 @@
 #include "native_format/lookup.h"
 
 static wb_status describe_constmap(const char *path, wb_cache_summary *summary, wb_job *job) {
-    constmap cache;
-    TRY(constmap_open(&cache, path, job));
-    summary->ngrams = cache.ngrams;
-    summary->pairs = cache.pair_count;
-    summary->max_token = cache.max_token;
-    constmap_close(&cache);
+    constmap facts;
+    TRY(constmap_check(&facts, path, job));
+    summary->ngrams = facts.ngrams;
+    summary->pairs = facts.pair_count;
+    summary->max_token = facts.max_token;
     return WB_OK;
 }
 

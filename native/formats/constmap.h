@@ -3,8 +3,8 @@
  *     map      "the cat" -> position 0, length 2      "cat sat" -> position 2, length 1
  *     pairs    | ran, 1 | sat, 3 | on, 3 |
  *
- * The map (fuse.h) stores no keys and the file holds no pointers, so loading is one read, and the
- * cache takes no more memory than the file. docs/formats.md has the layout. */
+ * The map (fuse.h) stores no keys and the file holds no pointers, so loading is just reading, and
+ * the cache takes no more memory than the file. docs/formats.md has the layout. */
 #pragma once
 #include "base/record.h"
 #include "formats/fuse.h"
@@ -41,6 +41,8 @@ typedef struct {
 
 /* Reads the file into one buffer, and checks its sizes, its checksum and every pair. */
 wb_status constmap_open(constmap *cache, const char *path, wb_job *job);
+/* The same checks in little memory. `facts` gets the counts, and nothing that needs closing. */
+wb_status constmap_check(constmap *facts, const char *path, wb_job *job);
 /* Safe on a zeroed cache, and after a failed open. */
 void constmap_close(constmap *cache);
 
@@ -70,4 +72,7 @@ static inline const wb_pair *constmap_find(const constmap *cache, int32_t first,
 #define CONSTMAP_CHECKSUM_START 0xCBF29CE484222325
 
 /* Adds bytes to the map's checksum, which is FNV-1a. */
-wb_status constmap_checksum(uint64_t *checksum, const void *bytes, size_t size, wb_job *job);
+static inline uint64_t constmap_checksum(uint64_t sum, const void *bytes, size_t size) {
+    for (size_t i = 0; i < size; i++) sum = (sum ^ ((const uint8_t *)bytes)[i]) * 0x100000001B3;
+    return sum;
+}

@@ -48,9 +48,12 @@ static wb_status solve_map(writer *out, const record_source *source) {
 }
 
 static wb_status write_checksummed(writer *out, const void *bytes, size_t size) {
-    if (size == 0) return WB_OK;
-    TRY(constmap_checksum(&out->checksum, bytes, size, out->job));
-    return output_write(&out->file, bytes, size);
+    for (size_t done = 0, step; done < size; done += step) {
+        step = size - done < OUTPUT_BUFFER_BYTES ? size - done : OUTPUT_BUFFER_BYTES;
+        out->checksum = constmap_checksum(out->checksum, (const char *)bytes + done, step);
+        TRY(output_write(&out->file, (const char *)bytes + done, step));
+    }
+    return WB_OK;
 }
 
 static wb_status write_sections(writer *out, const record_source *source) {

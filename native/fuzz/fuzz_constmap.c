@@ -4,7 +4,9 @@
 static void open_and_look_up(void) {
     wb_job job = {0};
     constmap cache;
-    if (!accepted(constmap_open(&cache, INPUT, &job), &job)) return;
+    bool sound = accepted(constmap_check(&cache, INPUT, &job), &job);
+    CHECK(sound == accepted(constmap_open(&cache, INPUT, &job), &job));
+    if (!sound) return;
     for (int32_t first = 0; first < FUZZ_VOCABULARY; first++) {
         for (int32_t second = 0; second < FUZZ_VOCABULARY; second++) {
             uint32_t length;
@@ -25,8 +27,8 @@ static bool mend_checksum(uint8_t *bytes, size_t size) {
     if (size < sizeof header) return false;
     memcpy(&header, bytes, sizeof header);
     if (header.map_bytes < sizeof checksum || header.map_bytes > size) return false;
-    CHECK_OK(constmap_checksum(&checksum, bytes + size - header.map_bytes,
-                               header.map_bytes - sizeof checksum, &(wb_job){0}));
+    checksum = constmap_checksum(checksum, bytes + size - header.map_bytes,
+                                 header.map_bytes - sizeof checksum);
     memcpy(bytes + size - sizeof checksum, &checksum, sizeof checksum);
     return true;
 }

@@ -24,6 +24,8 @@ if TYPE_CHECKING:
 _STORED_VERSION = 1
 # Sorting a file smaller than this is quicker than keeping a note of the outcome.
 _WORTH_REMEMBERING_BYTES = 1 << 23
+# Small, since a file is sorted on opening, before anyone has said how much memory there is.
+_SORTING_MEMORY_MB = 256
 
 
 class Cache:
@@ -48,6 +50,10 @@ class Cache:
         """Checks the whole file and describes it."""
         if self.format == "native":
             Summary.of_file(self.path, thorough=True)
+        return self.facts()
+
+    def facts(self) -> dict[str, Any]:
+        """What `info` gives, without reading a native file beyond its header."""
         summary = self.summary
         # Some writers of a constmap's map leave the number of keys out.
         unrecorded = summary.pairs > 0 and summary.ngrams == 0
@@ -121,13 +127,13 @@ class Cache:
             )
 
     @contextmanager
-    def records(self, budget: Budget | None = None) -> Iterator[Records]:
+    def records(self) -> Iterator[Records]:
         """The n-grams in order, with repeated ones summed."""
         self.require_keys()
         if self.summary.sorted:
             yield Records(self.path)
         else:
-            with _tally_of(self.path, budget) as tally:
+            with _tally_of(self.path) as tally:
                 yield tally
 
     @property
@@ -173,8 +179,8 @@ def _state_of(path: Path) -> list[int]:
 
 
 @contextmanager
-def _tally_of(path: Path, budget: Budget | None = None) -> Iterator[Tally]:
-    with Tally(0, budget or Budget.of(), store.cache_dir()) as tally:
+def _tally_of(path: Path) -> Iterator[Tally]:
+    with Tally(0, Budget.of(_SORTING_MEMORY_MB), store.cache_dir()) as tally:
         tally.add_file(path)
         yield tally
 

@@ -1,14 +1,11 @@
 """`workbench cache`: build, check, convert and merge cache files."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
 from workbench.cli.common import Json, TokenizerName, print_json
 from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
-
-if TYPE_CHECKING:
-    from workbench.caches.cache import Cache
 
 app = typer.Typer()
 commands = typer.Typer(no_args_is_help=True, help="Build, check, convert and merge cache files.")
@@ -44,7 +41,7 @@ def build(
         corpus, tokenizer=tokenizer, column=column, encoding=encoding, reading=reading
     )
     cache = wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads)
-    _describe(cache, json)
+    _print(cache.facts(), json)
 
 
 @commands.command()
@@ -55,7 +52,7 @@ def info(file: CacheFile, tokenizer: TokenizerName = None, json: Json = False) -
     cache = wb.open_cache(file)
     if tokenizer is not None:
         cache.require_tokenizer(wb.tokenizer(tokenizer))
-    _describe(cache, json)
+    _print(cache.info(), json)
 
 
 @commands.command()
@@ -69,7 +66,7 @@ def convert(
     """Write a cache in another format. A native file records the --tokenizer named."""
     import workbench as wb
 
-    _describe(wb.convert_cache(file, output, format=format, tokenizer=tokenizer), json)
+    _print(wb.convert_cache(file, output, format=format, tokenizer=tokenizer).facts(), json)
 
 
 @commands.command()
@@ -83,11 +80,10 @@ def merge(
     """Add up caches, as native if all are and else as llama. The output may be one of them."""
     import workbench as wb
 
-    _describe(wb.merge_caches(files, output, format=format, memory_mb=memory), json)
+    _print(wb.merge_caches(files, output, format=format, memory_mb=memory).facts(), json)
 
 
-def _describe(cache: "Cache", json: bool) -> None:
-    facts = cache.info()
+def _print(facts: dict[str, Any], json: bool) -> None:
     if json:
         print_json(facts)
         return
