@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from workbench import store
-from workbench.errors import InputError, UnavailableError
+from workbench.errors import InputError
 from workbench.inputs import hub
 from workbench.models import discovery
 from workbench.models.model import Model, shard_names
@@ -77,6 +77,8 @@ def converted(source: str) -> Model:
         identity = {f.name: store.file_hash(f) for f in folder.iterdir() if f.suffix in kinds}
 
     def files(filename: str) -> Path | None:
+        if Path(filename).name != filename:  # An index of shards could name any path.
+            return None
         if folder:
             return folder / filename if (folder / filename).is_file() else None
         return _hub_file(source, filename)
@@ -95,8 +97,7 @@ def _hub_file(repo: str, filename: str) -> Path | None:
     """None if the hub answers that there is no such file. Being offline is still an error."""
     try:
         return hub.download(repo, filename)
-    except (InputError, UnavailableError) as error:
-        status = getattr(getattr(error.__cause__, "response", None), "status_code", None)
-        if filename != "config.json" and status in (403, 404):
-            return None
-        raise
+    except InputError:
+        if filename == "config.json":
+            raise  # Its message covers a mistyped name.
+        return None

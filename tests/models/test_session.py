@@ -1,0 +1,186 @@
+import gc
+import shutil
+import sys
+
+import numpy as np
+import pytest
+
+import workbench as wb
+from tests.models import tiny
+from workbench.errors import InputError, UnavailableError
+from workbench.host import memory
+from workbench.models import footprint, llama, weights
+from workbench.models.session import Session
+
+pytestmark = pytest.mark.usefixtures("llama_cpp")
+
+PROMPT = list(b"to be or not to be")
+KINDS = ["llama", "mamba", "jamba"]
+
+
+def close(these, those):
+    return np.allclose(these, those, atol=0.05)
+
+
+@pytest.fixture
+def session(tiny_models):
+    with Session(tiny_models["llama"], ctx=32, batch=8) as opened:
+        yield opened
+
+
+def test_batches_give_the_logits_of_single_steps(session):
+    together = session.decode(PROMPT, logits="all")
+    assert together.shape == (len(PROMPT), tiny.VOCAB_SIZE) and session.position == len(PROMPT)
+    session.reset()
+    assert close(np.concatenate([session.decode([token]) for token in PROMPT]), together)
+    session.reset()
+    assert close(session.decode(PROMPT), together[-1:])
+    assert session.decode([1], logits="none").shape == (0, tiny.VOCAB_SIZE)
+
+
+def test_truncating_forgets_the_tail(session):
+    expected = session.decode(PROMPT, logits="all")
+    assert session.truncate(5) and session.position == 5
+    assert close(session.decode(PROMPT[5:], logits="all"), expected[5:])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_checkpoint_can_be_returned_to_many_times(tiny_models, kind):
+    with Session(tiny_models[kind], ctx=64) as session:
+        empty = session.checkpoint()
+        session.decode(PROMPT)
+        saved = session.checkpoint()
+        expected = session.decode([1, 2, 3], logits="all")
+        assert session.can_roll_back == (kind == "llama")
+        assert session.truncate(saved.position + 1) == session.can_roll_back
+        assert session.position == saved.position + (1 if session.can_roll_back else 3)
+        for detour in ([9], [7, 7, 7, 7]):
+            session.decode(detour)
+            session.restore(saved)
+            assert np.array_equal(session.decode([1, 2, 3], logits="all"), expected)
+        session.restore(empty)
+        assert not close(session.decode([1, 2, 3], logits="all"), expected)
+        with pytest.raises(InputError, match="does not hold"):
+            session.restore(saved)
+
+
+def test_a_checkpoint_belongs_to_its_session(session):
+    with Session(session.model, ctx=32) as other, pytest.raises(InputError, match="does not hold"):
+        session.restore(other.checkpoint())
+
+
+def test_sequences_do_not_see_one_another(session):
+    with Session(session.model, ctx=4, sequences=2) as both:
+        both.step_sequences([1, 2])
+        first, second = both.step_sequences([3, 3])
+    assert close(session.decode([2, 3])[0], second) and not close(first, second)
+
+
+@pytest.mark.parametrize(
+    ("tokens", "complaint"),
+    [
+        ([tiny.VOCAB_SIZE], "outside the 259"),
+        ([-1], "outside"),
+        ([], "no tokens"),
+        ("text", "not text"),
+        ([1] * 31, "do not fit a context of 32"),
+    ],
+)
+def test_bad_tokens_are_refused_and_change_nothing(session, tokens, complaint):
+    session.decode([1, 2])
+    with pytest.raises(InputError, match=complaint):
+        session.decode(tokens)
+    assert session.position == 2
+    assert len(session.decode([1] * 30)) == 1
+
+
+@pytest.mark.parametrize(
+    "settings", [{"ctx": 0}, {"threads": 0}, {"threads": 9999}, {"batch": 0}, {"gpu_layers": -2}]
+)
+def test_bad_settings_are_refused(tiny_models, settings):
+    with pytest.raises(InputError, match="whole number"):
+        Session(tiny_models["llama"], **{"ctx": 8} | settings)
+
+
+def test_a_closed_session_says_so(session):
+    session.close()
+    session.close()
+    for use in (lambda: session.decode([1]), session.reset, session.checkpoint):
+        with pytest.raises(InputError, match="closed"):
+            use()
+
+
+def test_sessions_share_weights_until_the_last_closes(tiny_models):
+    gc.collect()
+    before = len(weights._loaded)
+    first, second = (Session(tiny_models["mamba"], ctx=8) for _ in range(2))
+    assert len(weights._loaded) == before + 1
+    first.close()
+    assert np.isfinite(second.decode([1])).all()
+    second.close()
+    assert len(weights._loaded) == before
+
+
+def test_it_prints_nothing(tiny_models, capfd):
+    with Session(tiny_models["llama"], ctx=8) as session:
+        session.decode([1])
+    assert "llama_" not in "".join(capfd.readouterr())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_kv_estimate_is_what_llama_cpp_saves(tiny_models, llama_cpp, kind):
+    with Session(tiny_models[kind], ctx=512) as session:
+        session.decode([1] * 512)
+        actual = llama_cpp.llama_state_seq_get_size(session._context, 0)
+    assert footprint.kv_bytes(session.model.metadata, 512) == pytest.approx(actual, rel=0.1)
+
+
+def test_too_long_and_too_large_are_refused_before_loading(tiny_models, monkeypatch):
+    model = tiny_models["llama"]
+    monkeypatch.setattr(weights, "load", lambda *_: pytest.fail("loaded"))
+    with pytest.raises(InputError, match="context of 4,096 tokens, not 5,000"):
+        Session(model, ctx=5000)
+    with pytest.raises(InputError, match="prompt has 4,096 tokens"):
+        model.context_for(4096, 10)
+    assert (model.context_for(100, 10), model.context_for(4090, 10)) == (110, 4096)
+    monkeypatch.setattr(memory, "total_bytes", lambda: memory.SYSTEM_BYTES + model.size_bytes)
+    with pytest.raises(UnavailableError, match="Pick a smaller model"):
+        Session(model, ctx=4096)
+
+
+def test_a_cut_off_file_is_refused(tiny_models, tmp_path):
+    (tmp_path / "cut.gguf").write_bytes(tiny_models["llama"].path.read_bytes()[:-5000])
+    with pytest.raises(InputError, match=r"cannot load cut: .*(corrupted|incomplete)"):
+        Session(wb.model(tmp_path / "cut.gguf"), ctx=8)
+
+
+def test_a_file_that_aborts_llama_cpp_leaves_us_running(tmp_path):
+    path = tiny.tiny_llama(tmp_path / "experts.gguf", expert_used_count=5)
+    with pytest.raises(InputError, match=r"trial run of experts failed: .*Abort"):
+        Session(wb.model(path), ctx=8)
+
+
+def test_a_file_that_has_gone(tiny_models, tmp_path):
+    model = wb.model(shutil.copy(tiny_models["llama"].path, tmp_path))
+    model.path.unlink()
+    with pytest.raises(InputError, match="Cannot read"):
+        Session(model, ctx=8)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_timing_gives_a_row_per_repeat(tiny_models, kind):
+    frame = wb.time_generation(tiny_models[kind], repeats=2, tokens=3, depth=10)
+    assert frame.drop("ms_per_token", "tokens_per_s").rows() == [
+        (kind, repeat, 10, 3, "measured here") for repeat in range(2)
+    ]
+    assert (frame["ms_per_token"] * frame["tokens_per_s"]).to_list() == pytest.approx([1000] * 2)
+
+
+def test_without_the_extra_nothing_is_downloaded(monkeypatch):
+    monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    monkeypatch.setattr(llama, "library", llama.library.__wrapped__)
+    monkeypatch.setattr("workbench.inputs.hub.download", lambda *_: pytest.fail("downloaded"))
+    with pytest.raises(
+        UnavailableError, match=r"llama-cpp-python, which is not installed.*llama\]"
+    ):
+        wb.time_generation()
