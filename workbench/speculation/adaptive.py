@@ -16,6 +16,9 @@ FEATURES: int = lib.WB_ADAPTIVE_FEATURES
 LONGEST_DRAFT: int = lib.WB_ADAPTIVE_MAX_BATCH - 1
 WEIGHTS_FILE = paths.DATA / "workloads" / "adaptive.json"
 LEARNING_RATE = 0.02
+# Choosing the best of many uncertain estimates favours the lucky ones, so a draft must repay
+# this much more than its measured extra cost. It keeps text with little copying from losing.
+_CAUTION = 0.15
 
 
 @functools.cache
@@ -31,6 +34,7 @@ class Adaptive(NativeDrafter):
         weights: Sequence[float] | None = None,
     ) -> None:
         costs = np.array(curve.pass_ms, np.float32)[:, : LONGEST_DRAFT + 1].copy()
+        costs += _CAUTION * np.maximum(costs - costs[:, :1], 0)
         # About half of all drafts are followed by a plain pass, which then pays for the change.
         costs[:, 1:] += curve.resize_ms / 2
         settings = {

@@ -29,6 +29,16 @@ def geometric_means(ranking: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def prediction_errors(ranking: pl.DataFrame) -> pl.DataFrame:
+    """The drafters that were measured, with each prediction's relative error."""
+    return ranking.filter(
+        pl.col("measured_speedup").is_not_null(), pl.col("drafter") != "none"
+    ).with_columns(
+        (pl.col(f"predicted_{name}") / pl.col(f"measured_{name}") - 1).alias(f"{name}_error")
+        for name in ("speedup", "tokens_per_s")
+    )
+
+
 @dataclass(frozen=True, repr=False)
 class Advice:
     ranking: pl.DataFrame  # a row for each workload and setting, the fastest first
@@ -50,6 +60,19 @@ class Advice:
         """Each drafter at its best single setting, by the geometric mean over the workloads."""
         means = geometric_means(self.ranking)
         return means.unique(["drafter", "state"], keep="first", maintain_order=True)
+
+    @property
+    def errors(self) -> pl.DataFrame:
+        """The verified rows, with `speedup_error` and `tokens_per_s_error` as fractions."""
+        return prediction_errors(self.ranking)
+
+    def drafter(self, name: str, workload: str | None = None) -> drafters.Speculator:
+        """That drafter at its best setting for one workload, or else for all of them together."""
+        rows = self.overall if workload is None else self.best.filter(workload=workload)
+        rows = rows.filter(drafter=name, state="isolated")
+        if rows.is_empty():
+            raise InputError(f"{name!r} was not tried{f' on {workload!r}' if workload else ''}.")
+        return self._drafters[rows.select(ARM).row(0)].fresh()
 
     @property
     def verdicts(self) -> dict[str, str]:

@@ -42,16 +42,28 @@ def _grid(name: str, lengths: list[int], static: Any) -> Iterator[Settings]:
     elif name == "ngram-mod":
         for n, length in product((*_KEY_LENGTHS[1:], 24), lengths):
             yield {"n_match": n, "n_min": 0, "n_max": length}
+            if length > 3 and n > 2:
+                yield {"n_match": n, "n_min": length, "n_max": length}
     elif name == "prompt-lookup":
         yield from ({"draft": length} for length in lengths)
         for n, length in product(_KEY_LENGTHS[:-1], lengths):
             yield {"min_n": n, "max_n": 12, "draft": length}
     elif name == "suffix":
-        for factor, offset, chance in product((0.5, 1, 2), (0, -1, -2), (0.1, 0.3, 0.5)):
-            shape = {"factor": factor, "offset": offset * max(factor, 1), "min_chance": chance}
-            yield shape | {"draft": min(24, lengths[-1])}
-            if chance == 0.1:
-                yield shape | {"depth": 64, "draft": lengths[-1]}
+        few = {min(lengths, key=lambda length: abs(length - near)) for near in (8, 12, 24, 64)}
+        for length, chance in product(sorted(few), (0.1, 0.4)):
+            for factor, silent in (
+                (0.5, 0),
+                (1, 0),
+                (1, 2),
+                (2, 0),
+                (2, 2),
+                (2, 4),
+                (8, 3),
+                (8, 5),
+            ):
+                # The offset keeps it quiet until the match is longer than `silent`.
+                shape = {"factor": factor, "offset": -factor * silent, "min_chance": chance}
+                yield shape | {"draft": length, "depth": 24 if length <= 12 else 64}
 
 
 def _shortened(given: Speculator, lengths: list[int]) -> list[Speculator]:

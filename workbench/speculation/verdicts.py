@@ -47,8 +47,8 @@ def _on_the_server(best: Row, served: Row | None) -> list[str]:
         return sentences
     if not _pays(served):
         return [*sentences, f"In llama-server leave it off: its best is {_speed(served)}."]
-    lead = "In llama-server" if served == best else f"Its best is {_speed(served)}"
-    cold = " (for a first request)" if served["drafter"] in _KEEPS_TABLES else ""
+    lead = "In llama-server" if served == best else f"The server's best is {_speed(served)}"
+    cold = " (starting cold)" if served["drafter"] in _KEEPS_TABLES else ""
     return [*sentences, f"{lead}{cold}: `{served['server_flags']}`."]
 
 

@@ -1,0 +1,99 @@
+"""The runs behind docs/speculation.md: `python -m workbench.speculation.study NAME FOLDER`.
+
+NAME is `drafters`, `follow-up` or `curves`. Each prints its figures and saves its frames.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from workbench.publish.results import save_results
+from workbench.speculation import intervals, setup, static_value
+from workbench.speculation.advice import prediction_errors
+from workbench.speculation.advisor import advise, rank, with_measurements
+from workbench.speculation.candidates import FAMILIES
+from workbench.speculation.comparison import compare_drafters
+from workbench.speculation.curve import VerifyCurve
+from workbench.speculation.drafters import Speculator, drafter
+from workbench.speculation.kinds import Surroundings
+from workbench.speculation.measure_curve import curve_for
+from workbench.speculation.requests import read_transcripts
+from workbench.speculation.workloads import FOLDER
+
+TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
+IMAGINED_CURVES = {
+    "nearly flat": [10 + 0.05 * drafted for drafted in range(65)],
+    "cliff after 8": [(10 + 0.2 * drafted) * (1 + (drafted >= 8)) for drafted in range(65)],
+}
+
+
+def contenders(curve: VerifyCurve) -> list[Speculator]:
+    """Each rival gets its best single setting on the very prompts that it is then scored on."""
+    advice = advise(HELD_OUT, curve=curve)
+    stock = [drafter("ngram-cache", draft=length) for length in (3, 8)]
+    tuned = [advice.drafter(name) for name in FAMILIES]
+    arms = [drafter("none"), *tuned, *stock, drafter("ceiling")]
+    return list({arm.label: arm for arm in arms}.values())
+
+
+def _pivot(rows: pl.DataFrame, value: str) -> pl.DataFrame:
+    return intervals.with_labels(rows).pivot("workload", index="label", values=value)
+
+
+def drafters(folder: Path, repeats: int = 3) -> None:
+    """Every drafter in real pinned runs on the held-out prompts, beside its prediction."""
+    engine, transcripts = setup.Engine.of(None, None, None), read_transcripts(HELD_OUT)
+    with engine.session(max(one.context for one in transcripts)) as session:
+        curve = curve_for(session, transcripts, [])
+    arms = contenders(curve)
+    runs = compare_drafters(arms, workloads=HELD_OUT, curve=curve, repeats=repeats).runs
+    ranking = with_measurements(rank(transcripts, arms, Surroundings(curve)), runs)
+    frames = {"drafter_runs": runs, "drafter_ranking": ranking, "verify_curve": curve.frame()}
+    save_results(folder, frames, model=engine.model, settings={"repeats": repeats})
+    print(_pivot(intervals.summarise(runs), "speedup"))
+    against = intervals.summarise(runs, against="adaptive")
+    print(against.filter(workload=intervals.ALL_WORKLOADS).select("label", "^speedup.*$"))
+    for name in ("speedup_error", "tokens_per_s_error"):
+        median, worst = np.percentile(prediction_errors(ranking)[name].abs(), [50, 100])
+        print(f"{name}: median {median:.1%}, worst {worst:.1%}")
+
+
+def follow_up(folder: Path, repeats: int = 8) -> None:
+    """Copying, with three builds of the same drafter, with and without a static cache."""
+    model = setup.Engine.of(None, None, None).model
+    text = static_value.corpus(static_value.DEFAULT_CORPUS, tokenizer=model.tokenizer).static_part
+    frames = []
+    for cache in (None, static_value.static_cache(text, model.tokenizer)):
+        stages = ["baseline", "precheck", "tuned"]
+        result = compare_drafters(stages, model=model, static=cache, repeats=repeats)
+        print(result.summary().select("drafter", "accepted", "^(tokens_per_s|draft_share).*$"))
+        print(result.verdict(against="baseline"))
+        megabytes = text.size_bytes / 1e6 if cache else 0.0
+        frames.append(result.runs.with_columns(static_mb=pl.lit(megabytes)))
+    runs = pl.concat(frames)
+    save_results(folder, {"follow_up": runs}, model=model, settings={"repeats": repeats})
+
+
+def curves(folder: Path) -> None:
+    """The same contest without a model, under curves that this machine does not have."""
+    transcripts, frames = read_transcripts(HELD_OUT), []
+    for name, costs in IMAGINED_CURVES.items():
+        curve = VerifyCurve.of(costs)
+        ranking = rank(transcripts, contenders(curve), Surroundings(curve))
+        means = ranking.group_by(intervals.ARM).agg(
+            mean=pl.col("predicted_speedup").log().mean().exp(),
+            worst=pl.col("predicted_speedup").min(),
+        )
+        print(name, means.sort("mean", descending=True))
+        frames.append(ranking.with_columns(curve=pl.lit(name)))
+    save_results(folder, {"imagined_curves": pl.concat(frames)})
+
+
+if __name__ == "__main__":
+    studies = {"drafters": drafters, "follow-up": follow_up, "curves": curves}
+    if len(sys.argv) != 3 or sys.argv[1] not in studies:
+        sys.exit(__doc__)
+    with pl.Config(tbl_rows=99, tbl_cols=99, tbl_width_chars=200, fmt_str_lengths=99):
+        studies[sys.argv[1]](Path(sys.argv[2]))  # type: ignore[operator]
