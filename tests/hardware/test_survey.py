@@ -1,0 +1,154 @@
+import json
+import shlex
+import sys
+
+import numpy as np
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.models import tiny
+from tests.support import run_cli
+from workbench.errors import InputError, WorkbenchWarning
+from workbench.hardware import bandwidth
+from workbench.hardware import survey as survey_module
+from workbench.hardware.survey import PARTS
+from workbench.host import conditions
+from workbench.models import llama
+from workbench.progress import reporting_to
+
+
+@pytest.fixture(scope="module", autouse=True)
+def small_and_calm():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORKBENCH_QUICK", "1")
+        patch.setenv("OMP_NUM_THREADS", "1")
+        patch.setattr(conditions, "cautions", list)
+        patch.setattr(bandwidth, "_LEAST_BYTES", 10**7)
+        patch.setattr(bandwidth, "_CACHE_MULTIPLE", 0)
+        yield
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    pytest.importorskip("llama_cpp")
+    return wb.model(tiny.tiny_llama(tmp_path_factory.mktemp("survey") / "my model.gguf"))
+
+
+@pytest.fixture(scope="module")
+def ids():
+    return np.random.default_rng(0).integers(500, size=50_000)
+
+
+@pytest.fixture(scope="module")
+def survey(model, ids):
+    return wb.survey_machine(model, corpus=ids)
+
+
+def test_every_part_is_measured_or_says_why(survey):
+    verdicts = survey.table("verdicts")
+    assert verdicts["part"].to_list() == list(PARTS)
+    missing = verdicts.filter(~pl.col("measured"))
+    assert set(missing["part"]) <= {"gpu_layers", "build", "start"}
+    assert all(verdict.startswith("Not measured: The") for verdict in missing["verdict"])
+
+
+def test_sweeps_have_spread_and_go_past_the_cores(survey):
+    sweeps = survey.table("sweeps")
+    timed = sweeps.filter(pl.col("sweep") != "shared_pages")
+    assert set(timed.group_by("sweep", "setting", "phase").len()["len"]) == {2}
+    assert (timed["ms"] > 0).all() and set(sweeps["source"]) == {"measured here"}
+    assert sweeps.filter(sweep="threads")["value"].max() > survey_module.fast_cores()
+    read = dict(sweeps.filter(sweep="quantisation").select("setting", "megabytes").rows())
+    assert read["F16"] > read["Q8_0"] > read["Q4_K_M"]
+
+
+def test_it_leaves_no_file_behind(survey):
+    from workbench.store import cache_dir
+
+    assert not list(cache_dir().glob(".workbench-partial-*"))
+
+
+def test_saved_tables_draw_every_figure(survey, tmp_path):
+    wb.save_results(tmp_path / "results", survey.tables(), model=survey.model)
+    saved = wb.load_results(tmp_path / "results")
+    names = ["bandwidth", "roofline", "projections", "startup", "fits"]
+    figures = [getattr(wb.plot, name)(saved[name]) for name in names]
+    figures += [wb.plot.sweep(saved["sweeps"], name) for name in set(saved["sweeps"]["sweep"])]
+    assert all(figure.data and all(len(trace.y) for trace in figure.data) for figure in figures)
+    assert {*saved["fits"]["tier"]} == {
+        *(f"{n} GB" for n in (8, 16, 24, 32, 48, 64)),
+        "this machine",
+    }
+
+
+def test_projections_feed_amdahl(survey, ids):
+    runs = wb.replay(ids[:600], ctx=256, repeats=1)
+    shares = wb.amdahl(runs, survey.table("projections").filter(model="7B Q4_K_M"))
+    assert "estimated" in shares.write_csv()
+
+
+def test_the_command_names_the_model_for_a_shell(survey, model):
+    words = shlex.split(survey.server_command)
+    assert words[:4] == ["llama-server", "-m", str(model.path), "-t"]
+    assert words[-4:] == ["-c", "4096", "-np", "1"]
+
+
+def test_the_gpu_sweep_runs_where_there_is_one(model, monkeypatch):
+    # Without a GPU, llama.cpp accepts the setting and keeps the layers on the CPU.
+    monkeypatch.setattr(llama, "has_gpu", lambda: True)
+    survey = wb.survey_machine(model, parts=["gpu_layers"])
+    assert sorted(set(survey.table("sweeps")["value"])) == [0, 1, 2, 3]
+    assert "-ngl" in survey.server_flags
+
+
+def test_a_recurrent_model_can_be_swept(tmp_path, model):
+    parts = ["depth", "concurrency"]
+    survey = wb.survey_machine(tiny.tiny_mamba(tmp_path / "mamba.gguf"), parts=parts)
+    assert set(survey.table("sweeps")["sweep"]) == set(parts)
+    assert "KV cache holds 0 MB" in survey.verdict("depth")
+
+
+def test_an_interrupt_keeps_what_has_finished(model):
+    def stop_in_depth(label, *_):
+        if label == "Sweeping depth":
+            raise KeyboardInterrupt
+
+    with reporting_to(stop_in_depth), pytest.warns(WorkbenchWarning, match="Interrupted"):
+        survey = wb.survey_machine(model, parts=["bandwidth", "depth", "batch"])
+    assert survey.interrupted and set(survey.tables()) == {"bandwidth", "projections", "verdicts"}
+    with pytest.raises(InputError, match="nothing to draw"):
+        wb.plot.sweep(survey.table("sweeps"), "depth")
+    survey.measure("depth")
+    assert "tokens deep" in survey.verdict("depth") and "not been run" in survey.verdict("batch")
+
+
+def test_without_the_extra_the_rest_still_runs(ids, monkeypatch):
+    monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    monkeypatch.setattr(llama, "library", llama.library.__wrapped__)
+    monkeypatch.setattr(conditions, "cautions", lambda: ["It is on battery."])
+    with pytest.warns(WorkbenchWarning, match="battery"):
+        survey = wb.survey_machine(parts=["threads", "startup"], corpus=ids)
+    assert "needs llama-cpp-python" in survey.verdict("threads") and survey.server_flags is None
+    assert "estimated speed of a 7B" in survey.verdict("startup")
+    assert survey.cautions == ["It is on battery."]
+
+
+def test_a_llama_bench_that_fails_is_reported(model, tmp_path, monkeypatch):
+    (tmp_path / "llama-bench").write_text("#!/bin/sh\necho 'unknown architecture' >&2\nexit 1\n")
+    (tmp_path / "llama-bench").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    verdict = wb.survey_machine(model, parts=["build"]).verdict("build")
+    assert verdict == "Not measured: llama-bench failed: unknown architecture (exit 1)."
+
+
+def test_the_command_prints_one_json_value(model):
+    run = run_cli("machine", "--json", "--model", model.path, "--parts", "bandwidth, depth")
+    result = json.loads(run.stdout)
+    assert result["machine"] == wb.machine() and result["bandwidth_gb_s"] > 0
+    assert {row["sweep"] for row in result["sweeps"]} == {"depth"}
+
+
+def test_a_mistake_exits_with_2():
+    run = run_cli("machine", "--parts", "thread")
+    assert (run.returncode, run.stdout) == (2, "") and "choose from bandwidth" in run.stderr

@@ -1,0 +1,129 @@
+"""Verdicts, flags and estimates follow the numbers that they are given."""
+
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.models import tiny
+from workbench.caches.records import DEFAULT_MEMORY_MB
+from workbench.hardware import fits, flags, sweeps, verdicts
+from workbench.hardware.cache_costs import tokens_to_amortise
+from workbench.hardware.cache_fit import estimate_cache
+
+
+def swept(name, **phases):
+    """Each setting's speed, three times over, 2% apart."""
+    rows = [
+        {"sweep": name, "setting": str(setting), "repeat": repeat, "phase": phase}
+        | {"value": setting if isinstance(setting, int) else None}
+        | dict.fromkeys(["tokens_per_s", "ms", "megabytes"], value * (0.98 + 0.02 * repeat))
+        for phase, values in phases.items()
+        for setting, value in values.items()
+        for repeat in range(3)
+    ]
+    return pl.DataFrame(rows, schema=sweeps.SCHEMA)
+
+
+def test_a_difference_within_the_spread_is_marked():
+    assert str(verdicts.Ratio.of([19, 20, 21], [9, 10, 11])) == "2.00×"
+    assert str(verdicts.Ratio.of([10, 20, 21], [9, 10, 11])) == "2.00× (no clear difference)"
+    assert not verdicts.Ratio.of([10.2], [10]).clear
+
+
+def test_threads():
+    frame = swept("threads", generation={1: 10, 4: 30, 8: 15}, prompt={1: 50, 4: 150, 8: 200})
+    assert verdicts.threads(frame, 4, "performance") == (
+        "Generation is fastest with 4 threads, at 30.0 tokens a second, and the prompt with 8. "
+        "Going past the performance cores, from 4 to 8, gives 0.50×."
+    )
+
+
+@pytest.mark.parametrize(("half", "words"), [(5, "Offloading 8 is slower"), (15, "No partial")])
+def test_partial_offload(half, words):
+    speeds = {0: 10, 8: half, 17: 40}
+    verdict = verdicts.gpu_layers(swept("gpu_layers", generation=speeds, prompt=speeds))
+    assert "4.00×" in verdict and words in verdict
+
+
+@pytest.mark.parametrize(
+    ("speed", "cache_mb", "words"),
+    [
+        (90, 32, "it is bound by memory"),
+        (30, 32, "bound by compute and by overhead"),
+        (150, None, "beats the ceiling"),
+        (300, 128, "fit the 128 MB CPU cache"),
+    ],
+)
+def test_what_binds_generation(speed, cache_mb, words):
+    frame = pl.DataFrame(
+        {"batch": [1, 64], "tokens_per_s": [speed, 640], "ceiling_tokens_per_s": [100, 6400]}
+    ).with_columns(read_mb=100.0)
+    verdict = verdicts.roofline(frame, cache_mb and cache_mb * 10**6)
+    assert words in verdict and verdict.endswith("10% of the bandwidth, and is bound by compute.")
+
+
+@pytest.mark.parametrize(
+    ("load", "first", "words"),
+    [(500, 10, "while opening"), (50, 400, "in page faults"), (50, 10, "nothing clear")],
+)
+def test_where_a_cold_start_pays(load, first, words):
+    frame = swept(
+        "start",
+        load={"cold": load, "warm": 50},
+        first_token={"cold": first, "warm": 10},
+        next_token={"cold": 9, "warm": 9},
+    )
+    assert words in verdicts.start(frame)
+
+
+def test_start_up_stops_mattering_at_a_hundredth():
+    assert tokens_to_amortise(2658, 11.4) == 23316
+
+
+def test_flags_leave_the_defaults_unless_clearly_beaten(tmp_path):
+    model = wb.model(tiny.tiny_llama(tmp_path / "tiny.gguf", context_length=131072))
+    frame = pl.concat(
+        [
+            swept("threads", generation={2: 101, 4: 100, 8: 50}, prompt={2: 1, 4: 2, 8: 3}),
+            swept("batch", prompt={64: 130, 512: 100}),
+            swept("gpu_layers", generation={0: 10, 3: 40}),
+        ]
+    )
+    assert flags.server_flags(frame, model, 4, 2**34) == "-t 4 -tb 8 -ub 64 -ngl 3 -c 32768 -np 1"
+    assert flags.server_flags(frame.filter(sweep="none"), model, 4, None) == "-np 1"
+    assert flags.largest_context(model, model.memory_bytes(4096) * 3 // 2) == 4096
+
+
+def measured_caches():
+    rows = [
+        {"action": action, "format": format, "corpus_mb": size, "file_mb": 2 * size**0.75}
+        | {"ngrams": int(1e5 * size**0.5), "peak_mb": peak}
+        for format, blow_up in {"llama": 6, "constmap": 1, "native": 1}.items()
+        for size in (1.0, 2.0, 4.0)
+        for action, peak in {"load": blow_up * 2 * size**0.75, "build": 20 + 3 * size}.items()
+    ]
+    return pl.DataFrame(rows)
+
+
+def test_the_cache_fit_extends_the_trend_and_knows_the_builders_budget():
+    near, far = (estimate_cache(measured_caches(), "llama", size) for size in (16, 1e6))
+    assert (near.file_mb, near.load_mb, near.build_mb) == pytest.approx((16, 96, 68))
+    assert far.build_mb == DEFAULT_MEMORY_MB
+    assert estimate_cache(measured_caches(), "constmap", 1e6).build_mb > DEFAULT_MEMORY_MB
+
+
+def test_what_fits_shrinks_with_context_and_with_a_bloated_cache():
+    def largest(tier, format, **settings):
+        frame = fits.what_fits(measured_caches(), **settings)
+        return verdicts.largest_fitting(frame.filter(tier=tier, format=format)).split()[0]
+
+    assert [largest(f"{size} GB", "native") for size in (8, 16, 32, 64)] == [
+        "7B",
+        "14B",
+        "32B",
+        "70B",
+    ]
+    assert largest("16 GB", "native", ctx=32768) == "7B"
+    assert largest("8 GB", "llama") == "3B"
+    assert largest("8 GB", "llama", corpus_mb=0) == "7B"
+    assert largest("8 GB", "llama", corpus_mb=1e5) == "no"
