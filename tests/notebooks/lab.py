@@ -56,6 +56,11 @@ class Notebook:
         kernel = f"window.jupyterapp && {PANEL}?.sessionContext?.session?.kernel"
         self.wait_until(f"({kernel})?.status === 'idle' && {PANEL}.content.widgets.length")
 
+    def save_and_reload(self):
+        self.page.evaluate(f"() => {PANEL}.context.save()")
+        self.page.reload()
+        self.wait_for_kernel()
+
     def wait_until(self, condition):
         self.page.wait_for_function(f"() => Boolean({condition})", polling=250)
 

@@ -24,7 +24,7 @@ def figures(runs, counts):
     runs, counts = runs.with_columns(**named), counts.with_columns(**named)
     speed = pl.DataFrame([{"model": MARKUP, "ms_per_token": 10.0, "source": "typed in"}])
     shares = wb.amdahl(runs.with_columns(pl.col("stage").replace("tuned", MARKUP)), speed)
-    real = pl.DataFrame({"stage": [None, "baseline"], "draft_share": [0, 0.002]})
+    real = pl.DataFrame({"stage": [None, "baseline"], "draft_share": [0.0, 0.002]})
     return [
         wb.plot.followers(counts),
         wb.plot.followers(counts, lookups=True),

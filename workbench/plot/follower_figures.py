@@ -54,7 +54,9 @@ def followers(
 
     grams = f"{n or 'n'}-gram"
     figure = theme.figure(
-        "Most keys are not most lookups" if lookups else f"How many tokens follow a {grams}?",
+        "What the table holds, and what lookups meet"
+        if lookups
+        else f"How many tokens follow a {grams}?",
         subtitle=_subtitle(counts, published, series[0].name if lookups else ""),
         x=f"Different followers of the {grams} (count)",
         y="Share (%)" if lookups else f"Share of {grams}s (%)",
@@ -105,10 +107,10 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
     most = max(x[-1] for _, x, _, _ in lines)
     figure = theme.figure(
         "The long tail of followers",
-        subtitle=_subtitle(counts, published, "the published counts stop at 64" * published),
+        subtitle=_subtitle(counts, published) + " They stop at 64." * published,
         x="Different followers (count, log scale)",
         y="Share with at least that many (%)",
-        height=410,
+        height=450,
         alt=f"Log-log plot of the share of n-grams with at least so many followers, to {most:,}.",
     )
     for name, x, y, style in lines:
@@ -134,7 +136,7 @@ def single_followers(
     by_size = against == "size_mb"
     chosen = counts.filter(n=_usual_n(counts)) if by_size else _largest(counts)
     weights = pl.col("ngrams", "lookups")
-    single = 100 * weights.filter(pl.col("followers") == 1).sum() / weights.sum()
+    single = weights.filter(pl.col("followers") == 1).sum() / weights.sum() * 100
     shares = chosen.group_by(against).agg(single).sort(against).fill_nan(None)
     published = published and (not by_size or _usual_n(counts) == 2)
 
@@ -274,6 +276,6 @@ def _published_name() -> str:
 
 
 def _subtitle(counts: pl.DataFrame | None, published: bool, detail: str = "") -> str:
-    ours = "" if counts is None else parts.measured_label(counts)
-    theirs = f"published by {publications.source('original').short}" if published else ""
-    return parts.sentences(", and ".join(filter(None, [ours, theirs])) + (detail and f": {detail}"))
+    ours = "" if counts is None else parts.measured_label(counts) + (detail and f": {detail}")
+    author = publications.source("original").short
+    return parts.sentences(ours, f"published figures from {author}" if published else "")

@@ -47,11 +47,12 @@ class Explorer:
         self.page = base.column(
             base.row(self.words, self.chosen),
             base.column(self.message, self.found, name="lookup"),
+            base.row(self.shape),
             self.view,
             self._plot_message,
             base.column(self.examples, name="examples"),
             base.TextView(_heading("Compare your own text, or another tokenizer")),
-            base.row(self.path, self.tokenizer, self.shape),
+            base.row(self.path, self.tokenizer),
             self.add,
             name="explorer",
         )

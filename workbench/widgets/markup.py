@@ -128,7 +128,8 @@ def answer(
     return Html(
         '<div class="wb-answer" style="margin:6px 0;padding:14px 20px;border-radius:6px;'
         'border-left:5px solid {};background:{}">'
-        '<div style="font-size:1.35em;font-weight:600;line-height:1.3">{}</div>{}{}{}</div>'
+        '<div style="font-size:1.35em;font-weight:600;line-height:1.3;text-wrap:balance">{}</div>'
+        "{}{}{}</div>"
     ).format(
         colours.ACCENT,
         colours.translucent(colours.ACCENT, 0.1),

@@ -1,0 +1,56 @@
+import importlib.util
+
+import nbclient
+import nbformat
+import pytest
+from playwright.sync_api import expect
+
+import workbench as wb
+from tests.support import ROOT
+
+
+def test_every_stage_is_drawn_and_the_answer_names_its_sources(notebook):
+    ceiling, shares, *_, by_speed = notebook.figures()
+    assert ceiling["traces"] == 1 + len(wb.STAGES)
+    assert by_speed["traces"] == 2 * len(wb.STAGES)
+    assert {*wb.STAGES, "the follow-up's formula"} <= set(shares["text"])
+    expect(notebook.widget("answer")).to_contain_text("more tokens per second")
+
+
+@pytest.mark.model
+@pytest.mark.skipif(not importlib.util.find_spec("llama_cpp"), reason="needs the llama extra")
+def test_the_real_model_is_timed(notebook):
+    expect(notebook.widget("answer")).to_contain_text("tokens per second (measured)")
+    assert "inside real generation" in notebook.figures()[2]["text"]
+
+
+def test_the_sliders_move_the_shares(notebook):
+    what_if = notebook.widget("what-if")
+    _, _, share, formula, _ = what_if.locator("tbody tr").first.locator("td").all()
+    before = float(share.inner_text().removesuffix("%"))
+    notebook.slide("Model speed", 50_000)
+    expect(what_if).to_contain_text("supposed: 50,000 tokens/s")
+    expect(share).not_to_have_text(f"{before}%")
+    notebook.slide("Drafts accepted", 0)
+    expect(formula).to_have_text("–")
+    assert float(share.inner_text().removesuffix("%")) > 10 * before
+    what_if.get_by_label("Start from").select_option(index=2)
+    expect(what_if.locator(".wb-subtitle")).to_contain_text("estimated (")
+
+
+@pytest.mark.slow
+def test_without_the_extra_it_says_so_and_takes_a_typed_speed(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_QUICK", "1")
+    notebook = nbformat.read(ROOT / "notebooks" / "04_amdahl.ipynb", as_version=4)
+    settings, timing, benchmark, *rest = (c.source for c in notebook.cells if c.cell_type == "code")
+    hide_the_extra = "import sys; sys.modules['llama_cpp'] = None"
+    sources = [hide_the_extra, settings, timing, benchmark, *rest]
+    sources += ["TOKENS_PER_S = 40", timing, *rest]
+    notebook.cells = [nbformat.v4.new_code_cell(source) for source in sources]
+    nbclient.execute(notebook, cwd=tmp_path, timeout=600)
+
+    pages = [o.get("data", {}).get("text/html", "") for c in notebook.cells for o in c.outputs]
+    assert "No model was timed" in pages[0] and "llama" in pages[0]
+    estimated, typed = (page for page in pages if "wb-answer" in page)
+    assert "tokens per second (estimated)" in estimated
+    assert "tokens per second (typed)" in typed and ">40<" in typed
