@@ -38,7 +38,7 @@ wb_status wb_tally_add_file(wb_tally *tally, const char *path, wb_job *job);
 wb_status wb_tally_add_rows(wb_tally *tally, const int32_t *rows, size_t count, wb_job *job);
 /* How many pairs were held at WB_MAX_COUNT when the tally was last read. */
 uint64_t wb_tally_saturated(const wb_tally *tally);
-uint64_t wb_tally_spilled_bytes(const wb_tally *tally);
+uint64_t wb_tally_spilled_bytes(wb_tally *tally);
 
 /* The rest read either a sorted file or, when `path` is NULL, a tally. */
 

@@ -8,7 +8,7 @@
 /* Inlined so that each width of entry gets a loop of its own, with `words` a constant. */
 #define FOR_EACH_WIDTH static inline __attribute__((always_inline))
 
-typedef struct {
+typedef struct slice {
     uint64_t *entries, *scratch;
     size_t count;
     int words;
@@ -82,32 +82,61 @@ static void *slice_to_run(void *argument) {
     return NULL;
 }
 
-wb_status batch_to_runs(batch *waiting, int threads, run_store *store, wb_job *job) {
+wb_status batch_wait(batch *waiting, wb_job *job) {
+    wb_status status = WB_OK;
+    for (size_t i = 0; i < waiting->slice_count; i++) {
+        slice *part = &waiting->slices[i];
+        if (part->on_thread) pthread_join(part->thread, NULL);
+        if (part->status != WB_OK) status = wb_fail(job, part->status, "%s", part->job.error);
+    }
+    free(waiting->slices);
+    waiting->slices = NULL;
+    waiting->slice_count = 0;
+    return status;
+}
+
+wb_status batch_hand_over(batch *waiting, int threads, run_store *store, wb_job *job) {
+    TRY(batch_wait(waiting, job));
     if (waiting->count == 0) return WB_OK;
     size_t count = waiting->count / SMALLEST_SLICE + 1;
     if (count > (size_t)threads) count = (size_t)threads;
-    slice *parts = wb_calloc(count, sizeof *parts);
-    if (!parts) return WB_NO_MEMORY;
+    waiting->slices = wb_calloc(count, sizeof *waiting->slices);
+    if (!waiting->slices) return WB_NO_MEMORY;
+    waiting->slice_count = count;
 
+    uint64_t *full = waiting->entries;
     for (size_t i = 0; i < count; i++) {
         size_t start = waiting->count * i / count, end = waiting->count * (i + 1) / count;
-        parts[i] = (slice){.entries = waiting->entries + start * waiting->words,
-                           .scratch = waiting->scratch + start * waiting->words,
-                           .count = end - start,
-                           .words = waiting->words,
-                           .store = store};
-        /* The last slice, and any whose thread cannot start, are done on this one. */
-        parts[i].on_thread =
-            i + 1 < count && pthread_create(&parts[i].thread, NULL, slice_to_run, &parts[i]) == 0;
-        if (!parts[i].on_thread) slice_to_run(&parts[i]);
+        slice *part = &waiting->slices[i];
+        *part = (slice){.entries = full + start * waiting->words,
+                        .scratch = waiting->scratch + start * waiting->words,
+                        .count = end - start,
+                        .words = waiting->words,
+                        .store = store};
+        part->on_thread = pthread_create(&part->thread, NULL, slice_to_run, part) == 0;
+        if (!part->on_thread) slice_to_run(part);
     }
-    wb_status status = WB_OK;
-    for (size_t i = 0; i < count; i++) {
-        if (parts[i].on_thread) pthread_join(parts[i].thread, NULL);
-        if (parts[i].status != WB_OK)
-            status = wb_fail(job, parts[i].status, "%s", parts[i].job.error);
-    }
-    free(parts);
+    waiting->entries = waiting->sorting;
+    waiting->sorting = full;
     waiting->count = 0;
-    return status;
+    return WB_OK;
+}
+
+wb_status batch_allocate(batch *waiting) {
+    if (waiting->entries) return WB_OK;
+    size_t bytes = waiting->capacity * waiting->words * sizeof(uint64_t);
+    waiting->entries = wb_malloc(bytes);
+    waiting->sorting = wb_malloc(bytes);
+    waiting->scratch = wb_malloc(bytes);
+    if (waiting->entries && waiting->sorting && waiting->scratch) return WB_OK;
+    batch_free(waiting);
+    return WB_NO_MEMORY;
+}
+
+void batch_free(batch *waiting) {
+    batch_wait(waiting, &(wb_job){0});
+    free(waiting->entries);
+    free(waiting->sorting);
+    free(waiting->scratch);
+    waiting->entries = waiting->sorting = waiting->scratch = NULL;
 }

@@ -35,8 +35,8 @@ wb_status wb_tally_new(int order, uint64_t memory, int threads, const char *spil
     if (!tally) return WB_NO_MEMORY;
     tally->order = order;
     tally->threads = threads;
-    /* A quarter each for the batch, its sorting space, the runs, and the merge's buffers. */
-    uint64_t share = memory / 4;
+    /* One share for the runs, and the rest for the batch or, later, for the merge's buffers. */
+    uint64_t share = memory / (BATCH_BUFFERS + 1);
     tally->waiting.words = order == 2 ? NARROW_WORDS : WIDE_WORDS;
     tally->waiting.capacity =
         clamp(share, 0, SLICE_BYTES * threads) / (tally->waiting.words * sizeof(uint64_t));
@@ -50,21 +50,21 @@ wb_status wb_tally_new(int order, uint64_t memory, int threads, const char *spil
     return status;
 }
 
-static void free_batch(batch *waiting) {
-    free(waiting->entries);
-    waiting->entries = waiting->scratch = NULL;
-}
-
 void wb_tally_free(wb_tally *tally) {
     if (!tally) return;
-    free_batch(&tally->waiting);
+    batch_free(&tally->waiting);
     run_store_close(&tally->runs);
     free(tally);
 }
 
 uint64_t wb_tally_saturated(const wb_tally *tally) { return tally->saturated; }
 
-uint64_t wb_tally_spilled_bytes(const wb_tally *tally) { return tally->runs.spill.size; }
+uint64_t wb_tally_spilled_bytes(wb_tally *tally) {
+    pthread_mutex_lock(&tally->runs.lock);
+    uint64_t bytes = tally->runs.spill.size;
+    pthread_mutex_unlock(&tally->runs.lock);
+    return bytes;
+}
 
 /* Marks the tally broken until `end_change` hears of success. */
 static wb_status begin_change(wb_tally *tally, wb_job *job) {
@@ -85,20 +85,14 @@ static wb_status begin_adding(wb_tally *tally, bool of_tokens, wb_job *job) {
         return wb_fail(job, WB_BAD_INPUT, "A tally takes either tokens or counts, not both.");
     }
     TRY(begin_change(tally, job));
-    batch *waiting = &tally->waiting;
-    if (waiting->entries) return WB_OK;
-    size_t words = waiting->capacity * waiting->words;
-    waiting->entries = wb_malloc(2 * words * sizeof(uint64_t));
-    if (!waiting->entries) return WB_NO_MEMORY;
-    waiting->scratch = waiting->entries + words;
-    return WB_OK;
+    return batch_allocate(&tally->waiting);
 }
 
 static inline wb_status add(wb_tally *tally, gram packed, uint32_t count, wb_job *job) {
     batch_put(&tally->waiting, packed, count);
     if (tally->waiting.count < tally->waiting.capacity) return WB_OK;
     if (job->cancel) return WB_CANCELLED;
-    return batch_to_runs(&tally->waiting, tally->threads, &tally->runs, job);
+    return batch_hand_over(&tally->waiting, tally->threads, &tally->runs, job);
 }
 
 wb_status wb_tally_add_tokens(wb_tally *tally, const int32_t *tokens, size_t count, wb_job *job) {
@@ -154,8 +148,9 @@ wb_status wb_tally_add_rows(wb_tally *tally, const int32_t *rows, size_t count, 
 
 wb_status tally_each_record(wb_tally *tally, wb_record_fn visit, void *user, wb_job *job) {
     TRY(begin_change(tally, job));
-    TRY(end_change(tally, batch_to_runs(&tally->waiting, tally->threads, &tally->runs, job)));
-    free_batch(&tally->waiting); /* leaves its memory to whoever takes the records */
+    TRY(batch_hand_over(&tally->waiting, tally->threads, &tally->runs, job));
+    TRY(end_change(tally, batch_wait(&tally->waiting, job)));
+    batch_free(&tally->waiting); /* leaves its memory to whoever takes the records */
     TRY(merge_down_to(&tally->runs, tally->most_runs_merged, job));
     return merge_to_records(&tally->runs, visit, user, &tally->saturated, job);
 }
