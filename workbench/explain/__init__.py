@@ -1,0 +1,1 @@
+"""Shows the drafter from inside: its decisions, its structures, and stages of your own."""
