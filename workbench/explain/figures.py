@@ -90,6 +90,14 @@ def waterfall(
         span = (min(*rounds, totals[row]), max(*rounds, totals[row]))
         _add_step(figure, row, stage, totals[max(row - 1, 0)], totals[row], span, theirs.get(stage))
         reach += span
+    if shown == 1:
+        figure.add_annotation(
+            text="Each step will add a bar",
+            xref="paper",
+            x=0.5,
+            y=(len(stages) - 1) / 2,
+            font_color=theme.MUTED,
+        )
     high = max(reach) * max(max(reach) / min(reach), 1.5) ** 0.2
     return figure.update_layout(
         showlegend=False,

@@ -72,7 +72,7 @@ class Lookup:
         ending = "" if table["found"] else " The 2-gram is not there."
         walks = (
             f"Each of {table['size']:,} n-grams is a block of its own, anywhere in memory. "
-            f"Compared here: {table['probes']}.{ending}"
+            f"The lookup reads {counted(table['probes'], 'node')}.{ending}"
         )
         picks += "" if table["nodes"] else " It is empty: the 2-gram is not there."
         return [
@@ -166,7 +166,8 @@ class Lookup:
 
         note = (
             "Second tokens, in the order of their scrambled ids. Arithmetic says where to start. "
-            f"Read here: {table['probes']}." + ("" if table["found"] else " It is not there.")
+            f"It reads {counted(table['probes'], 'slot')}."
+            + ("" if table["found"] else " It is not there.")
         )
         length = max(table["length"], path.stop)
         return [*strips, array("tuned", "The row's slots", note, length, path, slot)]
