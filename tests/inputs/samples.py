@@ -60,7 +60,7 @@ def gguf_from_json(path, description, pre, padding=0, **fields):
     return write_gguf(path, "gpt2", tokens, pre=pre, token_type=types, merges=merges, **fields)
 
 
-def sentencepiece_gguf(path, **fields):
+def sentencepiece_gguf(path, tied=(), **fields):
     """Runs of spaces share the lowest score, as they do in Llama 2, so ties matter."""
     words = [
         "▁t",
@@ -82,7 +82,9 @@ def sentencepiece_gguf(path, **fields):
     normal = [*words, *letters, *spaces]
     tokens = ["<unk>", "<s>", "</s>", "<|end|>", "<|endoftext|>"]
     tokens += [f"<0x{byte:02X}>" for byte in range(256)] + normal
-    scores = [0.0] * 261 + [-1e9 if t in spaces else -float(n) for n, t in enumerate(normal)]
+    scores = [0.0] * 261 + [
+        -1e9 if t in [*spaces, *tied] else -float(n) for n, t in enumerate(normal)
+    ]
     types = [2, 3, 3, 3, 3] + [6] * 256 + [1] * len(normal)
     return write_gguf(path, "llama", tokens, scores=scores, token_type=types, **fields)
 

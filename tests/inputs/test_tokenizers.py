@@ -5,15 +5,18 @@ from itertools import pairwise
 import gguf
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import workbench as wb
 from tests.inputs import samples
 from tests.inputs.samples import PROSE, awkward_text, llama_cpp_ids
 from tests.support import reference_file
 from workbench.errors import InputError, UnavailableError
+from workbench.inputs import sentencepiece, tokenizer_json
 from workbench.inputs.gguf_metadata import read_metadata, read_tensors
 from workbench.inputs.pre_tokenizers import FAMILIES
-from workbench.inputs.vocabulary import BYTE_SPELLINGS
+from workbench.inputs.vocabulary import BYTE_SPELLINGS, Vocabulary
 
 
 @pytest.fixture
@@ -74,6 +77,7 @@ def test_each_pre_tokenizer_agrees_with_llama_cpp(pairs, pre, awkward, tmp_path)
     [
         {},
         {"name": "Phi-3"},
+        {"tied": ["▁t", "he", "ll", ".."]},
         {"add_bos_token": False},
         {"add_eos_token": True, "add_space_prefix": False},
     ],
@@ -82,6 +86,28 @@ def test_each_pre_tokenizer_agrees_with_llama_cpp(pairs, pre, awkward, tmp_path)
 def test_sentencepiece_agrees_with_llama_cpp(fields, awkward, tmp_path):
     vocabulary = samples.sentencepiece_gguf(tmp_path / "v.gguf", **fields)
     assert our_ids(vocabulary, awkward) == llama_cpp_ids(vocabulary, awkward)
+
+
+@given(
+    st.lists(st.text("ab▁", min_size=2, max_size=4), unique=True, min_size=5, max_size=25),
+    st.integers(0, 25),
+    st.lists(st.text("ab c", max_size=30), min_size=5, max_size=5),
+)
+def test_merges_made_from_scores_give_the_same_ids(words, place_of_spaces, texts):
+    words = [word for word in words if word.strip("▁")]
+    spaces = ["▁" * length for length in range(2, 6)]
+    single = ["a", "b", "▁", *(f"<0x{byte:02X}>" for byte in range(256))]
+    vocabulary = Vocabulary([*words, *spaces, *single], frozenset(), "sentencepiece")
+    scores = [*range(len(words)), *[place_of_spaces - 0.5] * len(spaces), *[0] * len(single)]
+    merges = sentencepiece.equivalent_merges(vocabulary, scores)
+    pattern = sentencepiece.word_pattern(vocabulary)
+    description = tokenizer_json.sentencepiece_description(vocabulary, merges, pattern, False)
+    fast = tokenizer_json.compile_encoder("test", description, vocabulary).encode
+    score_of = dict(zip(vocabulary.spellings, scores, strict=True))
+    for text in texts:
+        expected = sentencepiece._merged(text.replace(" ", "▁"), score_of)
+        found = [vocabulary.spellings[token].replace("<0x63>", "c") for token in fast(text)]
+        assert found == expected
 
 
 def test_sentencepiece_json_marks_spaces_as_llama_cpp_does(tmp_path):

@@ -1,13 +1,14 @@
 """SentencePiece as llama.cpp runs it: always join the neighbours that make the best-scoring token.
 
-Equal scores go to the leftmost pair, which a BPE's list of merges cannot express. So this does not
-use the `tokenizers` library, and gets its speed from remembering words.
+Equal scores go to the leftmost pair, which a BPE's list of merges cannot always express. Where it
+can, `equivalent_merges` gives the list for the much faster `tokenizers` library to run.
 """
 
 import functools
 import heapq
 import itertools
 import re
+from collections import defaultdict
 from collections.abc import Callable
 
 import numpy as np
@@ -19,6 +20,36 @@ _REMEMBERED_WORDS = 1 << 17
 _LONGEST_REMEMBERED = 48
 
 
+def equivalent_merges(vocabulary: Vocabulary, scores: list[float]) -> list[tuple[str, str]] | None:
+    """Merges in order of score, or None if a BPE might give other ids with them.
+
+    A token is always built from the same two halves, whatever surrounds it, so the order among
+    its possible halves is immaterial. Tokens may tie only if they are the runs of 2 to n spaces:
+    there the leftmost run grows until it is full, and so it does if longer runs rank first.
+    """
+    known = set(vocabulary.spellings)
+    if not known.issuperset(f"<0x{byte:02X}>" for byte in range(256)):
+        return None
+    halves: dict[str, list[tuple[str, str]]] = {}
+    by_score: defaultdict[float, list[str]] = defaultdict(list)
+    for token, spelling in enumerate(vocabulary.spellings):
+        if token in vocabulary.special and SPACE_MARK not in spelling:
+            continue  # It is taken out of the text before any merging.
+        if not known.issuperset(spelling) and not spelling.startswith("<0x"):
+            return None
+        cuts = ((spelling[:at], spelling[at:]) for at in range(1, len(spelling)))
+        if pairs := [pair for pair in cuts if pair[0] in known and pair[1] in known]:
+            halves[spelling] = pairs
+            by_score[scores[token]].append(spelling)
+    merges = []
+    for score in sorted(by_score, reverse=True):
+        tied = sorted(by_score[score], key=len, reverse=True)
+        if len(tied) > 1 and tied != [SPACE_MARK * n for n in range(len(tied) + 1, 1, -1)]:
+            return None
+        merges += [pair for spelling in tied for pair in halves[spelling]]
+    return merges
+
+
 def sentencepiece_encode(
     vocabulary: Vocabulary, scores: list[float], *, space_prefix: bool, strips: frozenset[int]
 ) -> Callable[[str], TokenArray]:
@@ -28,7 +59,7 @@ def sentencepiece_encode(
     byte_ids = [ids.get(f"<0x{byte:02X}>") for byte in range(256)]
     specials = sorted((vocabulary.spellings[token] for token in vocabulary.special), key=len)
     between_specials = re.compile(f"({'|'.join(map(re.escape, reversed(specials))) or '(?!)'})")
-    words = _word_pattern([s for t, s in enumerate(ids) if t not in vocabulary.special])
+    words = re.compile(word_pattern(vocabulary))
 
     def encode_word(word: str) -> tuple[int, ...]:
         tokens: list[int | None] = []
@@ -57,19 +88,20 @@ def sentencepiece_encode(
     return encode
 
 
-def _word_pattern(spellings: list[str]) -> re.Pattern[str]:
-    """Words end only between characters that no token holds side by side."""
-    longer = [spelling for spelling in spellings if len(spelling) > 1]
-    joining = re.escape("".join(set("".join(longer)) - {SPACE_MARK}))
-    before_mark = {
+def word_pattern(vocabulary: Vocabulary) -> str:
+    """Words end before a space, unless some token holds that space with the character before it.
+
+    No token can span two words, so each can be tokenised alone and remembered.
+    """
+    before_space = {
         letter
-        for spelling in longer
+        for spelling in vocabulary.spellings
         if SPACE_MARK in spelling[1:]
-        for letter in re.findall(f"(?s)(.)(?={SPACE_MARK})", spelling)
+        for letter in re.findall(f"([^{SPACE_MARK}]){SPACE_MARK}", spelling)
     }
-    glue = re.escape("".join(before_mark | {SPACE_MARK}))
-    rest = f"(?:[{joining}]++|(?<=[{glue}]){SPACE_MARK}++)*+" if joining else f"{SPACE_MARK}*"
-    return re.compile(f"(?s)[{SPACE_MARK}{joining}]{rest}|.")
+    glue = "".join(f"\\x{ord(c):02x}" if c.isascii() else c for c in sorted(before_space))
+    inner = f"(?:[{glue}]{SPACE_MARK}+|[^{SPACE_MARK}])" if glue else f"[^{SPACE_MARK}]"
+    return f"{SPACE_MARK}*{inner}+|{SPACE_MARK}+"
 
 
 def _merged(word: str, score_of: dict[str, float]) -> list[str]:

@@ -5,14 +5,21 @@ import hashlib
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from workbench import store
 from workbench.errors import InputError
 from workbench.inputs.gguf_metadata import read_metadata
 from workbench.inputs.llama_encoder import llama_encoder
 from workbench.inputs.pre_tokenizers import FAMILIES
-from workbench.inputs.sentencepiece import sentencepiece_encode
-from workbench.inputs.tokenizer_json import byte_level_description, compile_encoder
-from workbench.inputs.vocabulary import Encoder, Tokenizer, Vocabulary
+from workbench.inputs.sentencepiece import equivalent_merges, sentencepiece_encode, word_pattern
+from workbench.inputs.tokenizer_json import (
+    byte_level_description,
+    compile_encoder,
+    sentencepiece_description,
+)
+from workbench.inputs.vocabulary import Encoder, Tokenizer, Vocabulary, has_surrogates
+from workbench.token_ids import TokenArray
 
 _PREFIX = "tokenizer.ggml."
 # Of the GGUF token types: unknown, control and user-defined.
@@ -35,7 +42,8 @@ def gguf_tokenizer(path: Path, name: str) -> Tokenizer:
     def make_encoder() -> Encoder:
         kind, pre = fields["model"], fields.get("pre", "default")
         if kind == "llama":
-            return _with_ends(_sentencepiece(fields, vocabulary, strips), fields, True, (1, 2))
+            encoder = _sentencepiece(path, fields, vocabulary, strips)
+            return _with_ends(encoder, fields, True, (1, 2))
         if kind != "gpt2" or pre not in FAMILIES or strips:
             return llama_encoder(path, f"{kind}, {pre}")
         family = FAMILIES[pre]
@@ -84,17 +92,33 @@ def _usable_merges(fields: dict[str, Any]) -> list[str]:
     return list(dict.fromkeys(fields["merges"]))
 
 
-def _sentencepiece(fields: dict[str, Any], vocabulary: Vocabulary, strips: bool) -> Encoder:
-    kept = ("<unk>", "<s>", "<|endoftext|>")
-    stripping = (t for t in vocabulary.special if strips and vocabulary.spellings[t] not in kept)
-    return Encoder(
-        sentencepiece_encode(
-            vocabulary,
-            fields.get("scores") or [0.0] * len(vocabulary.spellings),
-            space_prefix=bool(fields.get("add_space_prefix", True)),
-            strips=frozenset(stripping),
-        )
+def _sentencepiece(
+    path: Path, fields: dict[str, Any], vocabulary: Vocabulary, strips: bool
+) -> Encoder:
+    scores = fields.get("scores") or [0.0] * len(vocabulary.spellings)
+    space_prefix = bool(fields.get("add_space_prefix", True))
+    stripping = frozenset(
+        token
+        for token in vocabulary.special
+        if strips and vocabulary.spellings[token] not in ("<unk>", "<s>", "<|endoftext|>")
     )
+    general = sentencepiece_encode(vocabulary, scores, space_prefix=space_prefix, strips=stripping)
+    merges = equivalent_merges(vocabulary, scores)
+    if merges is None:
+        return Encoder(general)
+    description = sentencepiece_description(
+        vocabulary, merges, word_pattern(vocabulary), space_prefix
+    )
+    fast = compile_encoder(str(path), description, vocabulary).encode
+    stripping_ids = list(stripping)
+
+    def encode(text: str) -> TokenArray:
+        # The library cannot take bytes that are not UTF-8, and strips other white space.
+        if has_surrogates(text) or np.isin(ids := fast(text), stripping_ids).any():
+            return general(text)
+        return ids
+
+    return Encoder(encode)
 
 
 def _with_ends(

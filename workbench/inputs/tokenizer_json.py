@@ -40,30 +40,46 @@ def byte_level_description(
     vocabulary: Vocabulary, merges: list[str], splits: tuple[str, ...], whole_words: bool = False
 ) -> Description:
     """A byte-level BPE that cuts text at the matches of each pattern of `splits` in turn."""
-    steps = [
-        {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
-        for pattern in splits
-    ]
     to_bytes = {
         "type": "ByteLevel",
         "add_prefix_space": False,
         "trim_offsets": False,
         "use_regex": False,
     }
+    pre_tokenizer = {"type": "Sequence", "pretokenizers": [*map(_split, splits), to_bytes]}
+    bpe = _bpe(vocabulary, merges=merges, ignore_merges=whole_words)
+    return bpe | {"pre_tokenizer": pre_tokenizer}
+
+
+def sentencepiece_description(
+    vocabulary: Vocabulary, merges: list[tuple[str, str]], words: str, space_prefix: bool
+) -> Description:
+    bpe = _bpe(vocabulary, merges=merges, byte_fallback=True)
+    return bpe | {"normalizer": _marking_spaces(space_prefix), "pre_tokenizer": _split(words)}
+
+
+def _bpe(vocabulary: Vocabulary, **model: Any) -> Description:
+    ids = {spelling: token for token, spelling in enumerate(vocabulary.spellings)}
+    added = [
+        _plain({"id": token, "content": vocabulary.spellings[token], "special": True})
+        for token in sorted(vocabulary.special)
+    ]
     return {
         "version": "1.0",
-        "added_tokens": [
-            _plain({"id": token, "content": vocabulary.spellings[token], "special": True})
-            for token in sorted(vocabulary.special)
-        ],
-        "pre_tokenizer": {"type": "Sequence", "pretokenizers": [*steps, to_bytes]},
-        "model": {
-            "type": "BPE",
-            "vocab": {spelling: token for token, spelling in enumerate(vocabulary.spellings)},
-            "merges": merges,
-            "ignore_merges": whole_words,
-        },
+        "added_tokens": added,
+        "model": {"type": "BPE", "vocab": ids, **model},
     }
+
+
+def _split(pattern: str) -> dict[str, Any]:
+    return {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Isolated", "invert": False}
+
+
+def _marking_spaces(space_prefix: bool) -> dict[str, Any]:
+    """llama.cpp puts the prefix before every stretch of text, whatever that starts with."""
+    replace = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
+    prepend = {"type": "Prepend", "prepend": SPACE_MARK}
+    return {"type": "Sequence", "normalizers": [prepend, replace]} if space_prefix else replace
 
 
 def compile_encoder(name: str, description: Description, vocabulary: Vocabulary) -> Encoder:
@@ -109,10 +125,7 @@ def _as_in_llama_cpp(description: Description, vocabulary: Vocabulary) -> Descri
             size = len(vocabulary.spellings)
             model["vocab"] = tokens | {spelling: size + n for n, spelling in enumerate(absent)}
     elif any(step.get("prepend_scheme") in ("first", "always") for step in _steps(description)):
-        # llama.cpp puts a space before every stretch of text, whatever it starts with.
-        replace = {"type": "Replace", "pattern": {"String": " "}, "content": SPACE_MARK}
-        prepend = {"type": "Prepend", "prepend": SPACE_MARK}
-        adjusted["normalizer"] = {"type": "Sequence", "normalizers": [prepend, replace]}
+        adjusted["normalizer"] = _marking_spaces(space_prefix=True)
         adjusted["pre_tokenizer"] = None
         adjusted.pop("piece_normalizer", None)
     return adjusted

@@ -147,6 +147,10 @@ def padding_token(token: int) -> str:
     return f"[PAD{token}]"
 
 
+def has_surrogates(text: str) -> bool:
+    return not text.isascii() and bool(_SURROGATE.search(text))
+
+
 def without_surrogates(text: str) -> str:
     """One U+FFFD for each byte that was not UTF-8, as in llama.cpp."""
     return _SURROGATE.sub("\ufffd", text)
