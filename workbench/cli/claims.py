@@ -1,0 +1,46 @@
+import shutil
+import textwrap
+from collections import Counter
+
+import typer
+
+from workbench.cli.common import Json, print_json
+from workbench.cli.figures import ResultFolders
+
+app = typer.Typer()
+
+
+@app.command()
+def claims(results: ResultFolders = None, as_json: Json = False) -> None:
+    """Set each published claim against saved results, and give a verdict."""
+    import workbench as wb
+
+    ledger = wb.claims(wb.load_results(*results or []))
+    if as_json:
+        print_json(ledger.to_dicts())
+        return
+    width = min(shutil.get_terminal_size().columns, 110)
+    indent = " " * 21
+    for (run,), judged in ledger.group_by("run", maintain_order=True):
+        print(f"Measured on {judged['machine'][0]}" + f" ({run})" * (run != judged["machine"][0]))
+        for (source,), section in judged.group_by("source", maintain_order=True):
+            print(f"\n{source[0].upper()}{source[1:]}")
+            for row in section.iter_rows(named=True):
+                values = f"Published {row['published_text']}"
+                values += f"; ours {row['measured_text']}." if row["basis"] else "."
+                first = f"  {row['verdict']:<19}"
+                print(
+                    textwrap.fill(
+                        row["claim"], width, initial_indent=first, subsequent_indent=indent
+                    )
+                )
+                print(
+                    textwrap.fill(
+                        f"{values} {row['note']}",
+                        width,
+                        initial_indent=indent,
+                        subsequent_indent=indent,
+                    )
+                )
+        tally = Counter(judged["verdict"]).most_common()
+        print(f"\n{', '.join(f'{count} {verdict}' for verdict, count in tally)}.\n")

@@ -1,0 +1,69 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from workbench import settings
+from workbench.cli.common import Json, ModelName, Quick, TokenizerName, print_json, print_table
+from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+
+app = typer.Typer()
+
+
+@app.command()
+def report(
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the report goes.")
+    ] = Path("report"),
+    quick: Quick = False,
+    corpus: Annotated[str, typer.Option("--corpus", help=CORPUS_HELP)] = "stdlib",
+    tokenizer: TokenizerName = None,
+    model: ModelName = None,
+    tokens_per_s: Annotated[
+        float | None,
+        typer.Option("--tokens-per-s", help="Your model's speed, in place of timing one."),
+    ] = None,
+    column: Column = None,
+    encoding: Encoding = None,
+    reading: Reading = "text",
+    as_json: Json = False,
+) -> None:
+    """Measure followers, stages and the Amdahl share, and write them up as one HTML page."""
+    import workbench as wb
+    from workbench.plot.text import number, percent
+    from workbench.publish.report import PAGE, write_report
+    from workbench.store import user_path
+
+    chosen = None if model is None else wb.model(model)
+    opened = wb.corpus(
+        corpus, tokenizer=tokenizer or chosen, column=column, encoding=encoding, reading=reading
+    )
+    folder = user_path(output)
+    summary = write_report(
+        folder, opened, model=chosen, tokens_per_s=tokens_per_s, quick=quick or settings.quick()
+    )
+    if as_json:
+        print_json(summary)
+        return
+    followers, amdahl = summary["followers"], summary["amdahl"]
+    largest = max(row["static_mb"] for row in summary["stages"])
+    shares = {row["stage"]: 100 * row["share"] for row in amdahl["stages"]}
+    print(f"Measured on {summary['machine']['label']}.")
+    print(
+        f"{percent(followers['single_share'])} of the {followers['ngrams']:,} 2-grams in "
+        f"{largest:g} MB of {followers['corpus']} have a single follower.\n"
+    )
+    print_table(
+        [
+            {name: row[name] for name in ("stage", "us_per_drafted", "load_ms")}
+            | {"percent_of_generation": shares.get(row["stage"])}
+            for row in summary["stages"]
+            if row["static_mb"] == largest
+        ]
+    )
+    if amdahl["missing"]:
+        print(f"\nNo Amdahl share. {amdahl['missing']}")
+    else:
+        speed = f"{number(amdahl['tokens_per_s'])} tokens a second"
+        print(f"\nThe share is for {amdahl['model']} at {speed} ({amdahl['source']}).")
+    print(f"Wrote {output / PAGE} and {output / 'results.json'}.")

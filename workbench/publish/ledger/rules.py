@@ -1,0 +1,125 @@
+"""The four rules that turn a measurement into a verdict. docs/method.md states them in words."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Protocol
+
+REPRODUCED = "reproduced"
+SAME_DIRECTION = "same direction"
+NOT_REPRODUCED = "not reproduced"
+NOT_TESTABLE = "not testable here"
+VERDICTS = (REPRODUCED, SAME_DIRECTION, NOT_REPRODUCED, NOT_TESTABLE)
+
+CLOSE = 0.25
+EQUAL = 0.10
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Our value. A count or a size has no interval, because it is the same in every run."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    note: str = ""
+    basis: str = "measured"
+
+    @property
+    def ends(self) -> tuple[float, float]:
+        if self.low is None or self.high is None:
+            return self.value, self.value
+        return self.low, self.high
+
+
+class Rule(Protocol):
+    name: ClassVar[str]
+
+    @property
+    def published(self) -> tuple[float, float] | None:
+        """The published value or range; None for a claim made only in words."""
+
+    def judge(self, ours: Estimate) -> tuple[str, str]:
+        """The verdict and its reason."""
+
+
+def _against_line(ours: Estimate, line: float, above: bool) -> str | None:
+    """Why our value is not clearly on the claimed side of the line, if it is not."""
+    low, high = ours.ends
+    if low > line if above else high < line:
+        return None
+    if low < high and low <= line <= high:
+        return "Too noisy to tell: the interval takes in no effect at all."
+    return "There is no effect." if ours.value == line else "The effect goes the other way."
+
+
+@dataclass(frozen=True)
+class Size:
+    """An effect of a stated size, or within a stated range. `line` is where there would be none."""
+
+    name: ClassVar[str] = "size"
+    value: float
+    line: float = 1
+    up_to: float | None = None
+
+    @property
+    def published(self) -> tuple[float, float]:
+        return self.value, self.up_to or self.value
+
+    def judge(self, ours: Estimate) -> tuple[str, str]:
+        if reason := _against_line(ours, self.line, self.value > self.line):
+            return NOT_REPRODUCED, reason
+        low, high = self.published
+        nearest = min(max(ours.value, low), high)
+        effect = min(abs(nearest - self.line), abs(nearest))
+        if abs(ours.value - nearest) <= CLOSE * effect:
+            return REPRODUCED, ""
+        return SAME_DIRECTION, ""
+
+
+@dataclass(frozen=True)
+class Direction:
+    """An effect with no stated size: the value lies `above` the line, or below it."""
+
+    name: ClassVar[str] = "direction"
+    above: bool
+    line: float = 1
+    published: None = None
+
+    def judge(self, ours: Estimate) -> tuple[str, str]:
+        reason = _against_line(ours, self.line, self.above)
+        return (NOT_REPRODUCED, reason) if reason else (REPRODUCED, "")
+
+
+@dataclass(frozen=True)
+class Equal:
+    """A ratio said to be about `value`, such as 1 for no change."""
+
+    name: ClassVar[str] = "equal"
+    value: float = 1
+
+    @property
+    def published(self) -> tuple[float, float]:
+        return self.value, self.value
+
+    def judge(self, ours: Estimate) -> tuple[str, str]:
+        low, high = ours.ends
+        least, most = (1 - EQUAL) * self.value, (1 + EQUAL) * self.value
+        if least <= low and high <= most:
+            return REPRODUCED, ""
+        if low <= most and least <= high:
+            return SAME_DIRECTION, f"The interval also allows a gap of over {EQUAL:.0%}."
+        return NOT_REPRODUCED, ""
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A count, which the same inputs must give again."""
+
+    name: ClassVar[str] = "exact"
+    value: float
+
+    @property
+    def published(self) -> tuple[float, float]:
+        return self.value, self.value
+
+    def judge(self, ours: Estimate) -> tuple[str, str]:
+        return (REPRODUCED if ours.value == self.value else NOT_REPRODUCED), ""

@@ -1,0 +1,155 @@
+"""The main job without a browser: followers, stages and the Amdahl share, on one page."""
+
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from plotly.offline import get_plotlyjs
+
+from workbench import published
+from workbench.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.host.conditions import cautions, conditions
+from workbench.inputs.corpora import Corpus
+from workbench.measure.amdahl import TYPED, amdahl, summarise_amdahl
+from workbench.measure.benchmark import benchmark
+from workbench.measure.followers import followers, summarise_followers
+from workbench.measure.generation import time_generation
+from workbench.measure.replay import medians
+from workbench.models import llama, sources
+from workbench.models.model import Model
+from workbench.publish import catalogue, results
+from workbench.publish.pages import render
+from workbench.publish.privacy import anonymous
+
+PAGE = "report.html"
+_FIGURES = ["followers", "follower-tail", "stages", "drafting", "load", "memory", "amdahl"]
+_QUICK_STATIC_MB, _QUICK_REPLAY_MB = 1, 0.15
+_QUICK_GENERATION = {"repeats": 3, "tokens": 8, "depth": 32}
+_TYPE_A_SPEED = "Or give your model's speed: workbench report --tokens-per-s 40."
+
+
+@dataclass(frozen=True)
+class _Speed:
+    """The model's side of the Amdahl share, or what is `missing` for it."""
+
+    times: pl.DataFrame | None = None
+    model: Model | None = None
+    missing: str | None = None
+
+
+def write_report(
+    folder: Path,
+    corpus: Corpus,
+    *,
+    model: sources.ModelSource = None,
+    tokens_per_s: float | None = None,
+    quick: bool = False,
+) -> dict[str, Any]:
+    """Measures, then writes the page and the results. Returns the summary in results.json."""
+    _require_own_folder(folder)
+    if tokens_per_s is not None and not 0 < tokens_per_s < float("inf"):
+        raise InputError(f"--tokens-per-s must be a number above 0, not {tokens_per_s}.")
+    static, text = corpus.static_part, corpus.replay_part
+    if quick:
+        static, text = static.prefix(_QUICK_STATIC_MB), text.prefix(_QUICK_REPLAY_MB)
+    doubts = cautions(conditions())
+    for doubt in doubts:
+        warnings.warn(doubt, WorkbenchWarning, stacklevel=2)
+
+    whole_mb = static.size_bytes / 1e6
+    sizes = [0, float("inf")] if quick else [0, float(f"{whole_mb / 4:.2g}"), float("inf")]
+    tables = {
+        "stages": benchmark(static, text=text, sizes_mb=sizes),
+        "followers": followers(static, text=text),
+    }
+    tables = {name: t.with_columns(corpus=pl.lit(corpus.name)) for name, t in tables.items()}
+    speed = _speed(model, tokens_per_s, quick)
+
+    _forget_earlier_report(folder)
+    results.save_results(folder, tables, corpus=static, text=text)
+    if speed.times is not None:
+        with warnings.catch_warnings(action="ignore", category=WorkbenchWarning):
+            # A typed speed has no model to hash.
+            results.save_results(folder, {"generation": speed.times}, model=speed.model)
+    run = results.read_run(folder / results.MANIFEST)
+    summary = _summary(run, speed.missing) | {"cautions": doubts}
+    results.write_manifest(folder, run.manifest | summary)
+    stand_in = corpus.tokenizer is not None and corpus.tokenizer.is_stand_in
+    results.write_file(folder / PAGE, _page(run, summary, quick=quick, stand_in=stand_in))
+    return summary | {"machine": run.manifest["machine"]}
+
+
+def _require_own_folder(folder: Path) -> None:
+    manifest = results.manifest_to_extend(folder)
+    if manifest["tables"] and "amdahl" not in manifest:
+        raise InputError(f"{folder} holds results that a report would replace; name a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+def _forget_earlier_report(folder: Path) -> None:
+    """Or its model's speed would be set against this run's drafting."""
+    manifest = results.manifest_to_extend(folder)
+    manifest["tables"].pop("generation", None)
+    # The empty keys mark the folder as a report's, should this run stop before it fills them.
+    results.write_manifest(folder, manifest | dict.fromkeys(["followers", "stages", "amdahl"]))
+    if "amdahl" in manifest:
+        (folder / "tables" / "generation.csv").unlink(missing_ok=True)
+
+
+def _speed(source: sources.ModelSource, tokens_per_s: float | None, quick: bool) -> _Speed:
+    if tokens_per_s is not None:
+        typed = {"model": "your model", "ms_per_token": 1000 / tokens_per_s, "source": TYPED}
+        return _Speed(pl.DataFrame([typed]))
+    try:
+        llama.library()
+        model = sources.model(source)
+        return _Speed(time_generation(model, **(_QUICK_GENERATION if quick else {})), model)
+    except UnavailableError as error:
+        return _Speed(missing=anonymous(f"{error} {_TYPE_A_SPEED}"))
+
+
+def _summary(run: results.Run, missing: str | None) -> dict[str, Any]:
+    stages = run.tables["stages"]
+    typical = medians(stages, ["static_mb", "stage"])
+    return {
+        "followers": summarise_followers(run.tables["followers"]).row(0, named=True),
+        "stages": typical.to_dicts(),
+        "amdahl": _shares(stages, run.tables.get("generation")) | {"missing": missing},
+    }
+
+
+def _shares(stages: pl.DataFrame, generation: pl.DataFrame | None) -> dict[str, Any]:
+    if generation is None:
+        return {"model": None, "tokens_per_s": None, "source": None, "stages": []}
+    largest = stages.filter(pl.col("static_mb") == pl.col("static_mb").max())
+    shares = summarise_amdahl(amdahl(largest, generation))
+    first = shares.row(0, named=True)
+    columns = ["stage", "static_mb", "draft_us_per_token", "share", "ceiling", "follow_up_share"]
+    return {
+        "model": first["model"],
+        "tokens_per_s": first["tokens_per_s"],
+        "source": first["generation_source"],
+        "stages": shares[columns].to_dicts(),
+    }
+
+
+def _page(run: results.Run, summary: dict[str, Any], **notes: bool) -> bytes:
+    exhibits = catalogue.exhibits(results.Results([run]), names=_FIGURES)
+    largest = max(row["static_mb"] for row in summary["stages"])
+    return render(
+        "report.html",
+        modes=["light", "dark"],
+        library=get_plotlyjs(),
+        exhibits={exhibit.name: exhibit for exhibit in exhibits},
+        summary=summary,
+        at_largest={row["stage"]: row for row in summary["stages"] if row["static_mb"] == largest},
+        machine=run.machine,
+        record=run.record("stages"),
+        model=run.manifest["tables"].get("generation", {}).get("inputs", {}).get("model"),
+        original=published.source("original"),
+        follow_up=published.source("follow_up"),
+        follow_up_value=published.follow_up_value,
+        **notes,
+    )

@@ -1,0 +1,249 @@
+"""Reruns the original study in steps, each saved as it ends, so that a rerun carries on."""
+
+import warnings
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+import workbench as wb
+from workbench import published
+from workbench.engine.drafter import readable_by
+from workbench.engine.stages import STAGES
+from workbench.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.host import conditions, memory
+from workbench.inputs.corpora import Corpus
+from workbench.measure.peak import replay_peak_mb
+from workbench.measure.replay import playable_ids
+from workbench.models import llama
+from workbench.models.model import Model
+from workbench.plot.parts import size_words
+from workbench.publish import original_inputs, provenance, results, study_costs
+from workbench.publish.ledger.follow_up import STATIC_MB
+
+CTX, DRAFT = (int(published.source("original").figures[name]) for name in ("ctx", "draft"))
+SIZES_MB = [float(size) for size in published.builds()["static_mb"]]
+_FOLLOW_UP_STAGES = ["baseline", "precheck", "tuned"]
+
+
+@dataclass(frozen=True)
+class Step:
+    table: str
+    run: Callable[[], None]
+    # Where a table is filled a size at a time.
+    static_mb: float | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(filter(None, [self.table, size_words(self.static_mb)]))
+
+
+class Study:
+    """Static caches come from prefixes of `corpus`, and `text` is replayed against them."""
+
+    def __init__(
+        self,
+        folder: Path,
+        corpus: Corpus,
+        text: Corpus,
+        *,
+        sizes_mb: Iterable[float] = SIZES_MB,
+        repeats: int = 3,
+        model: Any = None,
+        with_model: bool = False,
+        say: Callable[[str], None] = print,
+    ) -> None:
+        self.folder, self.corpus, self.text = folder, corpus, text
+        self._repeats, self._say = repeats, say
+        self._model_source, self._with_model = model, with_model
+        self._ids = playable_ids(text, CTX)
+        self.sizes = [0.0, *self._sizes_within(sizes_mb)]
+        self._require_same_study()
+
+    def _sizes_within(self, sizes_mb: Iterable[float]) -> list[float]:
+        """As `benchmark` labels them: the first size beyond the corpus becomes its real size."""
+        whole, wanted = float(f"{self.corpus.size_bytes / 1e6:.3g}"), sorted(set(sizes_mb) - {0})
+        if beyond := [f"{size:g}" for size in wanted if size > whole]:
+            self._say(f"Skipping {', '.join(beyond)} MB: the corpus has {whole:g} MB, used whole.")
+        return sorted({min(float(size), whole) for size in wanted})
+
+    def _part(self, size: float, corpus: Corpus | None = None) -> Corpus:
+        whole = corpus or self.corpus
+        return whole if size >= float(f"{whole.size_bytes / 1e6:.3g}") else whole.prefix(size)
+
+    def _require_same_study(self) -> None:
+        record = results.manifest_to_extend(self.folder)["tables"].get("stages")
+        if record is None:
+            return
+        now = provenance.inputs(corpus=self.corpus, text=self.text)
+        before = {role: item["hash"] for role, item in record["inputs"].items()}
+        changed = [role for role, item in now.items() if before.get(role) != item["hash"]]
+        changed += ["number of repeats"] * (record["settings"].get("repeats") != self._repeats)
+        changed += ["C library"] * (
+            record["code"]["native"] != provenance.software()["code"]["native"]
+        )
+        if changed:
+            raise InputError(
+                f"{self.folder} holds a study with another {' and '.join(changed)}, so this one "
+                "cannot carry on from it. Name a new folder with -o."
+            )
+
+    def steps(self) -> list[Step]:
+        steps = [
+            Step(table, partial(measure, size), size)
+            for size in self.sizes
+            for table, measure in [
+                ("stages", self._time),
+                ("peak_memory", self._peaks),
+                ("followers", self._count),
+            ]
+            if size or table != "followers"
+        ]
+        if self._with_model:
+            size = min(STATIC_MB, self.sizes[-1])
+            steps.append(Step("generation", self._generate))
+            steps += [
+                Step("follow_up", partial(self._follow_up, mb), mb) for mb in sorted({0, size})
+            ]
+            steps.append(Step("verdicts", self._survey))
+        return steps
+
+    def run(self, steps: Iterable[Step] | None = None) -> None:
+        for step in self.steps() if steps is None else steps:
+            if self._is_done(step):
+                self._say(f"Already done: {step}.")
+                continue
+            self._say(f"Measuring {step}.")
+            try:
+                step.run()
+            except UnavailableError as error:
+                self._say(f"Skipping {step}: {error}")
+
+    def _saved(self, table: str) -> pl.DataFrame | None:
+        manifest = self.folder / results.MANIFEST
+        return results.read_run(manifest).tables.get(table) if manifest.exists() else None
+
+    def _is_done(self, step: Step) -> bool:
+        saved = self._saved(step.table)
+        if saved is None or step.static_mb is None:
+            return saved is not None
+        rows = saved.filter(static_mb=step.static_mb)
+        if step.table in ("stages", "peak_memory") and len(rows):
+            # If more fits than last time, the whole size is run again, to keep it interleaved.
+            return set(self._fitting(step.static_mb)) <= set(rows["stage"])
+        return len(rows) > 0
+
+    def _save(self, table: str, size: float, rows: pl.DataFrame, **inputs: Any) -> None:
+        rows = rows.with_columns(static_mb=pl.lit(size, pl.Float64))
+        if (saved := self._saved(table)) is not None:
+            rows = pl.concat(
+                [saved.filter(pl.col("static_mb") != size), rows], how="diagonal_relaxed"
+            )
+        inputs = inputs or {"corpus": self.corpus, "text": self.text}
+        settings = {"repeats": self._repeats} if table == "stages" else {}
+        ordered = rows.sort("static_mb", maintain_order=True)
+        results.save_results(self.folder, {table: ordered}, settings=settings, **inputs)
+
+    def _fitting(self, size: float) -> list[str]:
+        free = memory.available_bytes()
+        return [s for s in STAGES if not free or study_costs.memory_mb(s, size) * 1e6 < free]
+
+    def _stages_at(self, size: float) -> list[str]:
+        study_costs.require_disk(size)
+        fitting = self._fitting(size)
+        if left_out := [stage for stage in STAGES if stage not in fitting]:
+            needed = max(study_costs.memory_mb(stage, size) for stage in left_out) / 1e3
+            free = (memory.available_bytes() or 0) / 1e9
+            reason = f"up to {needed:.1f} GB of memory is needed and {free:.1f} GB is free."
+            if not fitting:
+                raise UnavailableError(reason)
+            self._say(f"Skipping {', '.join(left_out)} at {size:g} MB: {reason}")
+        return fitting
+
+    def _time(self, size: float) -> None:
+        stages = self._stages_at(size)
+        found = conditions.conditions()
+        for caution in conditions.cautions(found):
+            warnings.warn(caution, WorkbenchWarning, stacklevel=2)
+        runs = wb.benchmark(
+            self._part(size) if size else self.corpus,
+            text=self.text,
+            sizes_mb=[float("inf") if size else 0],
+            stages=stages,
+            ctx=CTX,
+            draft=DRAFT,
+            repeats=self._repeats,
+        )
+        about = {"corpus": pl.lit(self.corpus.name), "busy_cores_before": found["busy_cores"]}
+        self._save("stages", size, runs.drop("peak_mb").with_columns(**about))
+
+    def _peaks(self, size: float) -> None:
+        stages = self._stages_at(size)
+        cache = wb.build_cache(self._part(size)) if size else None
+        peaks = [
+            replay_peak_mb(stage, self._ids, CTX, DRAFT, cache and readable_by(stage, cache))
+            for stage in stages
+        ]
+        rows = pl.DataFrame({"corpus": self.corpus.name, "stage": stages, "peak_mb": peaks})
+        self._save("peak_memory", size, rows)
+
+    def _count(self, size: float) -> None:
+        study_costs.require_disk(size)
+        counts = wb.followers(wb.build_cache(self._part(size)), text=self.text)
+        tokenizer = self.corpus.tokenizer and self.corpus.tokenizer.name
+        named = {"corpus": pl.lit(self.corpus.name), "tokenizer": pl.lit(tokenizer, pl.String)}
+        self._save("followers", size, counts.with_columns(size_mb=size, **named))
+
+    @cached_property
+    def _model(self) -> Model:
+        llama.library()
+        return wb.model(self._model_source)
+
+    def _generate(self) -> None:
+        times = wb.time_generation(self._model)
+        results.save_results(self.folder, {"generation": times}, model=self._model)
+
+    def _follow_up(self, size: float) -> None:
+        corpus = self.corpus.using(self._model.tokenizer)
+        study_costs.require_disk(size)
+        if "baseline" not in self._fitting(size):
+            raise UnavailableError("the baseline's cache does not fit in the free memory.")
+        cache = wb.build_cache(self._part(size, corpus)) if size else None
+        runs = wb.compare_drafters(_FOLLOW_UP_STAGES, model=self._model, static=cache).runs
+        self._save("follow_up", size, runs, corpus=corpus, model=self._model)
+
+    def _survey(self) -> None:
+        survey = wb.survey_machine(self._model)
+        tables = survey.tables()
+        if survey.interrupted:
+            del tables["verdicts"]  # which is what marks this step as done
+        if tables:
+            results.save_results(self.folder, tables, model=self._model)
+        if survey.interrupted:
+            raise KeyboardInterrupt
+
+
+def compared_counts(run: results.Run) -> list[dict[str, Any]]:
+    """For each size, our drafted and accepted tokens beside the published ones."""
+    theirs = published.stages().filter(stage="precheck")
+    compared = []
+    for (size,), runs in run.tables["stages"].group_by("static_mb", maintain_order=True):
+        counts = runs.select("drafted", "accepted").unique()
+        known = theirs.filter(static_mb=size).select("drafted", "accepted")
+        ours, expected = counts.row(0), known.row(0) if len(known) else (None, None)
+        if len(counts) > 1:
+            outcome = "our own stages disagree, which is a bug"
+        elif known.is_empty():
+            outcome = "none published at this size"
+        elif reason := original_inputs.why_counts_differ(run, size):
+            outcome = f"not comparable: {reason[0].lower()}{reason[1:-1]}"
+        else:
+            gap = max(abs(a / b - 1) for a, b in zip(ours, known.row(0), strict=True))
+            outcome = f"differ by {gap:.3%}" if gap else "identical"
+        compared.append(
+            {"static_mb": size, "drafted": ours[0], "published_drafted": expected[0]}
+            | {"accepted": ours[1], "published_accepted": expected[1], "counts": outcome}
+        )
+    return compared
