@@ -34,6 +34,8 @@ static bool looks_like_text(const uint8_t *start, size_t size) {
     if (size < sizeof first_token) return false;
     memcpy(&first_token, start, sizeof first_token);
     if (token_is_valid(first_token)) return false;
+    bool utf16 = starts_with(start, size, "\xFF\xFE") || starts_with(start, size, "\xFE\xFF");
+    if (utf16 && first_token > 0) return true;
     for (size_t i = 0; i < size; i++) {
         if (start[i] < '\t' || start[i] == 0xFF) return false;
     }

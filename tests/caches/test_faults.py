@@ -45,6 +45,7 @@ def names_in(folder):
         (llama_record((1, 2**21), [(3, 5)]), "token id 2097152"),
         (b"Twelve bytes", "is text"),
         ("\ufeffПривет, мир\r\n".encode() * 9, "is text"),
+        ("Saved by Notepad".encode("utf-16"), "is text"),
         (b"GGUF\3\0\0\0" + bytes(64), "is a GGUF model"),
         (b"\x93NUMPY\1\0" + bytes(64), "array of token ids"),
         (b"ggngcmap" + struct.pack("<2Q", 2**61, 40) + bytes(40), "header promises"),

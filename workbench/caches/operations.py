@@ -228,11 +228,11 @@ def _shared_fingerprint(caches: Sequence[Cache]) -> str | None:
 
 
 def _warn_if_map_exceeds(budget: Budget, ngrams: int) -> None:
-    needed_mb = lib.wb_constmap_build_bytes(min(ngrams, 2**32 - 1)) / 1e6
-    if needed_mb > budget.memory_mb:
+    needed = lib.wb_constmap_build_bytes(min(ngrams, 2**32 - 1))
+    if needed > budget.counting_bytes:
         warnings.warn(
-            f"A constmap's map is solved in memory, and this one takes {needed_mb:,.0f} MB, more "
-            f"than the {budget.memory_mb:,} MB given. The llama and native formats stay within it.",
+            f"A constmap's map is solved in memory, and this one takes {needed / 1e6:,.0f} MB, so "
+            f"the build may pass {budget.memory_mb:,} MB. The llama and native formats need none.",
             WorkbenchWarning,
             stacklevel=2,
         )
