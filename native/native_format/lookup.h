@@ -31,14 +31,15 @@ static inline uint64_t share_of(uint32_t key, uint32_t count) {
  * drafts the best follower (1), and 40 bits that depend on the kind. */
 typedef enum {
     SLOT_LONE,   /* token (21), count (19) */
+    SLOT_NEAR,   /* best token (21), distance (19) back to a narrow list that has its length in
+                    place of that token: an answer then takes no second trip to memory */
     SLOT_NARROW, /* length (10), distance (30) back to 4-byte followers: key (21), count (11) */
     SLOT_WIDE,   /* distance (30) back to a 4-byte length and 8-byte followers: key, count */
-    SLOT_EMPTY
 } slot_kind;
 
 #define EMPTY_SLOT UINT64_MAX
-enum { KEY_SHIFT = 43, KIND_SHIFT = 41, ANSWER_SHIFT = 40 };
-enum { LONE_COUNT_BITS = 19, NARROW_COUNT_BITS = 11, NARROW_LENGTH_BITS = 10, DISTANCE_BITS = 30 };
+enum { KEY_SHIFT = 43, KIND_SHIFT = 41, ANSWER_SHIFT = 40, SLOT_TOKEN_SHIFT = 19 };
+enum { NARROW_COUNT_BITS = 11, NARROW_LENGTH_BITS = 10, DISTANCE_BITS = 30 };
 
 /* The limit that the stored answers were worked out for: llama.cpp's. */
 enum { ANSWER_MIN_TOTAL = 2, ANSWER_PERCENT = 50 };
@@ -91,27 +92,33 @@ static inline wb_pair pair_at(const unsigned char *list, bool wide, size_t i) {
     return (wb_pair){unscrambled(key_at(list, wide, i)), count_at(list, wide, i)};
 }
 
+static inline int32_t token_in(uint64_t slot) {
+    return (int32_t)low_bits(slot >> SLOT_TOKEN_SHIFT, TOKEN_BITS);
+}
+
 /* A slot that points outside the body is read as having no followers. */
 static inline native_followers followers_of(const native_cache *cache, native_row row,
                                             uint64_t slot) {
-    native_followers none = {.best = {NO_TOKEN, 0}}, found = {.answers = slot_answers(slot)};
-    if (kind_of(slot) == SLOT_LONE) {
-        found.best.token = (int32_t)low_bits(slot >> LONE_COUNT_BITS, TOKEN_BITS);
-        found.best.count = low_bits(slot, LONE_COUNT_BITS);
+    const native_followers none = {.best = {NO_TOKEN, 0}};
+    slot_kind kind = kind_of(slot);
+    native_followers found = {.wide = kind == SLOT_WIDE, .answers = slot_answers(slot)};
+    if (kind == SLOT_LONE) {
+        found.best = (wb_pair){token_in(slot), low_bits(slot, SLOT_TOKEN_SHIFT)};
         return found;
     }
-    uint64_t distance = low_bits(slot, DISTANCE_BITS);
-    if (kind_of(slot) == SLOT_EMPTY || !distance || distance > 2 * (uint64_t)row.start) return none;
+    uint64_t distance = low_bits(slot, kind == SLOT_NEAR ? SLOT_TOKEN_SHIFT : DISTANCE_BITS);
+    if (slot == EMPTY_SLOT || !distance || distance > 2 * (uint64_t)row.start) return none;
     const unsigned char *list = (const unsigned char *)(cache->body + row.start) - 4 * distance;
     uint64_t length = low_bits(slot >> DISTANCE_BITS, NARROW_LENGTH_BITS);
-    found.wide = kind_of(slot) == SLOT_WIDE;
-    if (found.wide) {
+    if (kind == SLOT_NEAR) length = key_at(list, false, 0);
+    if (kind == SLOT_WIDE) {
         length = read_u32(list, 0);
         list += 4;
         distance--;
     }
     if (!length || length << found.wide > distance) return none;
     found.best = pair_at(list, found.wide, 0);
+    if (kind == SLOT_NEAR) found.best.token = token_in(slot);
     found.rest = list + (4 << found.wide);
     found.rest_length = (uint32_t)length - 1;
     return found;
@@ -125,18 +132,29 @@ static inline uint64_t home_of(native_row row, int32_t second) {
     return row.start + share_of(scrambled(second), row.homes);
 }
 
-static inline native_followers native_find(const native_cache *cache, int32_t first,
-                                           int32_t second) {
-    native_row row = row_of(cache, first);
-    uint64_t key = scrambled(second), slot = EMPTY_SLOT;
+static inline uint64_t slot_of(const native_cache *cache, native_row row, int32_t second) {
+    uint64_t key = scrambled(second);
     /* Keys only rise from the home onwards, and an empty slot is above them all. */
     for (uint64_t at = home_of(row, second); row.homes && at < cache->body_words; at++) {
         TALLY(probes, 1);
-        if (cache->body[at] >> KEY_SHIFT < key) continue;
-        if (cache->body[at] >> KEY_SHIFT == key) slot = cache->body[at];
-        break;
+        uint64_t slot = cache->body[at];
+        if (slot >> KEY_SHIFT >= key) return slot >> KEY_SHIFT == key ? slot : EMPTY_SLOT;
     }
-    return followers_of(cache, row, slot);
+    return EMPTY_SLOT;
+}
+
+static inline native_followers native_find(const native_cache *cache, int32_t first,
+                                           int32_t second) {
+    native_row row = row_of(cache, first);
+    return followers_of(cache, row, slot_of(cache, row, second));
+}
+
+/* What step 3 drafts under the stored limit, or NO_TOKEN. */
+static inline int32_t native_answer(const native_cache *cache, int32_t first, int32_t second) {
+    native_row row = row_of(cache, first);
+    uint64_t slot = slot_of(cache, row, second);
+    if (!slot_answers(slot)) return NO_TOKEN;
+    return kind_of(slot) <= SLOT_NEAR ? token_in(slot) : followers_of(cache, row, slot).best.token;
 }
 
 /* How often `token` followed, or 0. */

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/heap.h"
+#include "formats/file.h"
 #include "native_format/checksum.h"
 #include "rule.h"
 
@@ -65,7 +66,7 @@ static wb_status read_header(native_cache *cache, wb_job *job) {
 
 wb_status native_open(native_cache *cache, const char *path, wb_job *job) {
     *cache = (native_cache){0};
-    snprintf(cache->path, sizeof cache->path, "%s", path);
+    snprintf(cache->path, sizeof cache->path, "%s", file_name_for_messages(path));
     TRY(map_file(cache, path, job));
     wb_status status = read_header(cache, job);
     if (status != WB_OK) native_close(cache);

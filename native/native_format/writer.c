@@ -1,18 +1,18 @@
 /* Writes a native cache from sorted records, holding only one first token's slots at a time. */
-#include <errno.h>
-#include <stdio.h>
-
 #include "base/heap.h"
+#include "formats/file.h"
 #include "native_format/checksum.h"
 #include "rule.h"
 
 /* The filter is filled at this size and then folded down, as the count is known only at the end. */
 enum { MOST_FILTER_WORDS = 1 << 20, ANSWERS_PER_FILTER_WORD = 8 };
 
+/* As far as a near slot can point. */
+enum { NEAR_WORDS = (1 << SLOT_TOKEN_SHIFT) - 1 };
+
 struct native_writer {
-    FILE *file;
-    wb_job *job;
-    char path[256];
+    output_file file;
+    wb_status status; /* of the first write that failed */
     native_header header;
     uint64_t written; /* 4-byte units after the header */
     uint64_t row_began, answers;
@@ -21,22 +21,13 @@ struct native_writer {
     native_row *rows;
     uint64_t *slots, *sorted;
     size_t row_capacity, slot_capacity, slot_count, sorted_capacity;
-    uint32_t buffer[1 << 14];
-    size_t buffered;
-    int error; /* errno of the first write that failed */
+    uint32_t near[NEAR_WORDS]; /* lists held back, to lie just before the slots */
+    size_t near_count;
 };
 
-static void flush(native_writer *writer) {
-    size_t bytes = writer->buffered * sizeof *writer->buffer;
-    writer->header.checksum = checksum_more(writer->header.checksum, writer->buffer, bytes);
-    if (!writer->error && fwrite(writer->buffer, 1, bytes, writer->file) != bytes)
-        writer->error = errno;
-    writer->buffered = 0;
-}
-
 static void put32(native_writer *writer, uint32_t value) {
-    if (writer->buffered == sizeof writer->buffer / sizeof *writer->buffer) flush(writer);
-    writer->buffer[writer->buffered++] = value;
+    writer->header.checksum = checksum_more(writer->header.checksum, &value, sizeof value);
+    if (writer->status == WB_OK) writer->status = output_write(&writer->file, &value, sizeof value);
     writer->written++;
 }
 
@@ -45,15 +36,10 @@ static void put64(native_writer *writer, uint64_t value) {
     put32(writer, (uint32_t)(value >> 32));
 }
 
-static wb_status write_status(native_writer *writer) {
-    if (!writer->error) return WB_OK;
-    return wb_fail(writer->job, WB_IO_ERROR, "%s: cannot write: %s", writer->path,
-                   strerror(writer->error));
-}
-
 static wb_status too_large(native_writer *writer) {
-    return wb_fail(writer->job, WB_BAD_INPUT,
-                   "%s: a native cache holds 32 GB, and 4 GB under one first token", writer->path);
+    return wb_fail(writer->file.job, WB_BAD_INPUT,
+                   "%s: a native cache holds 32 GB, and 4 GB under one first token",
+                   writer->file.name);
 }
 
 static int ascending(const void *a, const void *b) {
@@ -64,7 +50,8 @@ static int ascending(const void *a, const void *b) {
 /* Writes the slots of the first token that has just ended, after its lists. */
 static wb_status end_row(native_writer *writer) {
     if (!writer->slot_count) return WB_OK;
-    if (writer->written % 2) put32(writer, 0);
+    if ((writer->written + writer->near_count) % 2) put32(writer, 0);
+    for (size_t i = 0; i < writer->near_count; i++) put32(writer, writer->near[i]);
     uint64_t start = writer->written / 2, lists = writer->written - writer->row_began;
     if (start > UINT32_MAX || lists >> DISTANCE_BITS) return too_large(writer);
 
@@ -81,15 +68,19 @@ static wb_status end_row(native_writer *writer) {
         uint64_t slot = writer->slots[i];
         uint64_t home = start + share_of((uint32_t)(slot >> KEY_SHIFT), row.homes);
         while (writer->written / 2 < home) put64(writer, EMPTY_SLOT);
-        /* Until now the slot held its list's offset from the row's beginning. */
-        uint64_t offset = low_bits(slot, DISTANCE_BITS);
-        put64(writer, kind_of(slot) == SLOT_LONE ? slot : slot - offset + (lists - offset));
+        /* Until now the slot held its list's offset from the beginning, of the near or all lists.
+         */
+        if (kind_of(slot) == SLOT_NEAR)
+            slot += writer->near_count - 2 * (uint64_t)low_bits(slot, SLOT_TOKEN_SHIFT);
+        else if (kind_of(slot) != SLOT_LONE)
+            slot += lists - 2 * (uint64_t)low_bits(slot, DISTANCE_BITS);
+        put64(writer, slot);
     }
     do put64(writer, EMPTY_SLOT);
     while (writer->written / 2 < start + row.homes);
-    writer->slot_count = 0;
+    writer->slot_count = writer->near_count = 0;
     writer->row_began = writer->written;
-    return write_status(writer);
+    return writer->status;
 }
 
 static void put_follower(native_writer *writer, bool wide, uint32_t key, uint32_t count) {
@@ -97,11 +88,20 @@ static void put_follower(native_writer *writer, bool wide, uint32_t key, uint32_
     if (wide) put32(writer, count);
 }
 
+static void hold_near(native_writer *writer, candidate best, size_t rest, uint64_t *slot) {
+    *slot |= (uint64_t)SLOT_NEAR << KIND_SHIFT | (uint64_t)best.token << SLOT_TOKEN_SHIFT |
+             writer->near_count;
+    writer->near[writer->near_count++] = (uint32_t)(rest + 1) << NARROW_COUNT_BITS | best.count;
+    for (size_t i = 0; i < rest; i++)
+        writer->near[writer->near_count++] =
+            (uint32_t)(writer->sorted[i] >> 32) << NARROW_COUNT_BITS | (uint32_t)writer->sorted[i];
+}
+
 /* Writes the followers unless the slot can hold them, and fills in the slot's kind and payload. */
 static wb_status put_followers(native_writer *writer, const wb_record *record, candidate best,
                                uint64_t *slot) {
-    if (record->length == 1 && !(best.count >> LONE_COUNT_BITS)) {
-        *slot |= (uint64_t)best.token << LONE_COUNT_BITS | best.count;
+    if (record->length == 1 && !(best.count >> SLOT_TOKEN_SHIFT)) {
+        *slot |= (uint64_t)best.token << SLOT_TOKEN_SHIFT | best.count;
         return WB_OK;
     }
     if (!heap_reserve(&writer->sorted, &writer->sorted_capacity, record->length, sizeof(uint64_t)))
@@ -112,6 +112,11 @@ static wb_status put_followers(native_writer *writer, const wb_record *record, c
             writer->sorted[rest++] = (uint64_t)scrambled(pair->token) << 32 | pair->count;
     if (rest > 1) qsort(writer->sorted, rest, sizeof *writer->sorted, ascending);
 
+    if (slot_answers(*slot) && !(best.count >> NARROW_COUNT_BITS) &&
+        record->length <= NEAR_WORDS - writer->near_count) {
+        hold_near(writer, best, rest, slot);
+        return WB_OK;
+    }
     bool wide = best.count >> NARROW_COUNT_BITS || record->length >> NARROW_LENGTH_BITS;
     uint64_t offset = writer->written - writer->row_began;
     if (offset >> DISTANCE_BITS) return too_large(writer);
@@ -148,8 +153,8 @@ wb_status native_writer_add(void *user, const wb_record *record) {
     int32_t first = record->key[0], second = record->key[1];
     int64_t key = (int64_t)first * (WB_MAX_TOKEN + 1) + second;
     if (!is_next_in_order(writer, record, key))
-        return wb_fail(writer->job, WB_BAD_INPUT, "%s: a native cache takes only 2-grams, in order",
-                       writer->path);
+        return wb_fail(writer->file.job, WB_BAD_INPUT,
+                       "%s: a native cache takes only 2-grams, in order", writer->file.name);
     if (first != writer->last_key >> TOKEN_BITS) TRY(end_row(writer));
     writer->last_key = key;
 
@@ -183,15 +188,13 @@ wb_status native_writer_open(native_writer **opened, const char *path,
                              const uint8_t fingerprint[32], wb_job *job) {
     native_writer *writer = wb_calloc(1, sizeof *writer);
     if (!writer) return WB_NO_MEMORY;
-    writer->job = job;
     writer->last_key = -1;
-    snprintf(writer->path, sizeof writer->path, "%s", path);
-    writer->filter = wb_calloc(MOST_FILTER_WORDS, sizeof *writer->filter);
+    wb_status status = output_open(&writer->file, path, job);
     /* The header stays zero until the end, so a half-written file is never taken for a cache. */
-    if (writer->filter && (!(writer->file = fopen(path, "wb")) ||
-                           fwrite(&writer->header, sizeof writer->header, 1, writer->file) != 1))
-        writer->error = errno;
-    wb_status status = writer->filter ? write_status(writer) : WB_NO_MEMORY;
+    if (status == WB_OK)
+        status = output_write(&writer->file, &writer->header, sizeof writer->header);
+    if (status == WB_OK && !(writer->filter = wb_calloc(MOST_FILTER_WORDS, sizeof *writer->filter)))
+        status = WB_NO_MEMORY;
     if (status != WB_OK) {
         native_writer_abandon(writer);
         return status;
@@ -219,15 +222,13 @@ static wb_status write_ending(native_writer *writer) {
     }
     header->filter_words = words;
     for (size_t i = 0; i < words; i++) put64(writer, writer->filter[i]);
-    flush(writer);
-    TRY(write_status(writer));
+    TRY(writer->status);
 
+    output_file *file = &writer->file;
     header->header_checksum = checksum_of_header(header);
-    if (fseek(writer->file, 0, SEEK_SET) || fwrite(header, sizeof *header, 1, writer->file) != 1)
-        writer->error = errno;
-    if (fclose(writer->file) && !writer->error) writer->error = errno;
-    writer->file = NULL;
-    return write_status(writer);
+    TRY(output_flush(file));
+    TRY(write_at(file->descriptor, file->name, 0, header, sizeof *header, file->job));
+    return output_finish(file);
 }
 
 wb_status native_writer_finish(native_writer *writer) {
@@ -238,7 +239,7 @@ wb_status native_writer_finish(native_writer *writer) {
 
 void native_writer_abandon(native_writer *writer) {
     if (!writer) return;
-    if (writer->file) fclose(writer->file);
+    output_abandon(&writer->file);
     free(writer->filter);
     free(writer->rows);
     free(writer->slots);
