@@ -21,6 +21,7 @@ static inline const followers *static_find(const static_cache *cache, const int3
                                            followers *scratch) {
     *scratch = (followers){0};
     scratch->pairs = (wb_pair *)constmap_find(cache, end[-2], end[-1], &scratch->size);
+    TALLY(probes, scratch->pairs ? 6 : cache->map.values ? 3 : 0);
     return scratch;
 }
 

@@ -18,7 +18,8 @@ ALWAYS_INLINE void weigh(candidate *best, const weights *list, wb_pair follower)
 NEVER_INLINE int32_t contest(const trie *counts, const node *parent, wb_limit limit,
                              const corpus *statics, tail end) {
     weights list = corpus_find(statics, end);
-    if (!list.native.best.count) return parent->best.token;
+    bool best_in_both = USES(IDEA_FEWER_WEIGHTS) && list.native.best.token == parent->best.token;
+    if (!list.native.best.count || best_in_both) return parent->best.token;
     candidate best = NO_CANDIDATE;
     if (USES(IDEA_FEWER_WEIGHTS)) weigh(&best, &list, parent->best);
     if (parent->first.count) weigh(&best, &list, parent->first);
@@ -37,11 +38,24 @@ ALWAYS_INLINE verdict judge(const trie *counts, node_id id, wb_limit limit, cons
     return contested(id);
 }
 
+/* What `judge` would cost without the summary in the node. */
+static inline bool passes_by_scan(const trie *counts, node_id id, wb_limit limit) {
+    wb_pair first = counts->nodes[id].first;
+    uint64_t total = first.count;
+    uint32_t largest = first.count;
+    EACH_OTHER (way, counts, &counts->nodes[id]) {
+        total += way->pair.count;
+        if (way->pair.count > largest) largest = way->pair.count;
+    }
+    return passes(limit, largest, total);
+}
+
 /* Step 1 of the rule. */
 ALWAYS_INLINE int32_t context_answer(const trie *context, const cursor *at, const wb_limit *limits,
                                      const corpus *statics, tail end) {
     for (int level = at->depth - 1; level >= 0; level--) {
         TALLY(probes, 1);
+        if (!USES(IDEA_SUMMARY) && !passes_by_scan(context, at->at[level], limits[level])) continue;
         verdict token = judge(context, at->at[level], limits[level], statics);
         if (token < NO_TOKEN)
             token = contest(context, &context->nodes[at->at[level]], limits[level], statics, end);

@@ -66,8 +66,7 @@ NEVER_INLINE int32_t work_out_answer(const corpus *self, tail end) {
 }
 
 NEVER_INLINE int32_t stored_answer(const corpus *self, tail end) {
-    native_followers list = native_find(&self->native, before_last_of(end), last_of(end));
-    return list.answers ? list.best.token : NO_TOKEN;
+    return native_answer(&self->native, before_last_of(end), last_of(end));
 }
 
 /* Step 3 of the rule. */
@@ -85,6 +84,8 @@ ALWAYS_INLINE void corpus_prefetch(const corpus *self, tail end) {
     int32_t first = before_last_of(end), second = last_of(end);
     __builtin_prefetch(&file->filter[filter_hash(first, second) & file->filter_mask]);
     __builtin_prefetch((void *)((uintptr_t)file->body + 8 * home_of(row_of(file, first), second)));
+    /* The next 2-gram begins with this one's second token. */
+    __builtin_prefetch((void *)((uintptr_t)file->rows + sizeof(native_row) * (size_t)second));
 }
 
 static inline size_t corpus_bytes(const corpus *self) {

@@ -7,7 +7,7 @@ enum {
     IDEA_DYNAMIC_FILTER, /* a bit says that a dynamic n-gram cannot pass: no lookup */
     IDEA_STORED_ANSWER,  /* the static file knows step 3's answer, and a filter of where it is */
     IDEA_FEWER_WEIGHTS,  /* hopeless followers are not weighed, nor a dynamic n-gram twice */
-    IDEA_PREFETCH,       /* the static slot is asked for as soon as its two tokens are known */
+    IDEA_PREFETCH,       /* static memory is asked for as soon as its two tokens are known */
 };
 
 #ifndef IDEAS

@@ -22,7 +22,8 @@ typedef struct {
 typedef struct {
     listing *slots;
     uint64_t *filter;
-    uint32_t mask, filter_mask, count;
+    uint32_t mask, count;
+    int line_shift; /* leaves as many bits of a hash as it takes to name a line of the filter */
 } shortlist;
 
 enum { FILTER_BITS_PER_SLOT = 16 };
@@ -37,8 +38,15 @@ ALWAYS_INLINE uint32_t listing_hash(listing key) {
     return (uint32_t)((mixed ^ mixed >> 31) * 0x9e3779b97f4a7c15u >> 32);
 }
 
+/* The last two tokens choose a 64-byte line, so the bits for n = 2, 3 and 4 arrive together. */
+ALWAYS_INLINE uint32_t filter_bit(const shortlist *self, listing key) {
+    uint64_t line = (key.tokens & (((uint64_t)1 << 2 * TAIL_BITS) - 1)) * 0x9e3779b97f4a7c15u;
+    uint64_t within = (key.tokens + (uint64_t)key.extra * 0x2545f491u) * 0xc2b2ae3d27d4eb4fu;
+    return (uint32_t)(line >> self->line_shift << 9 | within >> 55);
+}
+
 ALWAYS_INLINE unsigned may_be_listed(const shortlist *self, listing key) {
-    uint32_t bit = listing_hash(key) & self->filter_mask;
+    uint32_t bit = filter_bit(self, key);
     return self->filter[bit / 64] >> bit % 64 & 1;
 }
 
@@ -52,7 +60,7 @@ ALWAYS_INLINE listing *shortlist_slot(const shortlist *self, listing key) {
 }
 
 static inline void shortlist_place(shortlist *self, listing *slot, listing entry) {
-    uint32_t bit = listing_hash(entry) & self->filter_mask;
+    uint32_t bit = filter_bit(self, entry);
     self->filter[bit / 64] |= (uint64_t)1 << bit % 64;
     self->count += !slot->extra;
     *slot = entry;
@@ -71,7 +79,7 @@ NEVER_INLINE bool shortlist_grow(shortlist *self) {
     shortlist grown = {.slots = heap_zeroed(slots, sizeof(listing)),
                        .filter = heap_zeroed(bits / 64, sizeof(uint64_t)),
                        .mask = (uint32_t)(slots - 1),
-                       .filter_mask = (uint32_t)(bits - 1)};
+                       .line_shift = 64 - __builtin_ctzll(bits / 512)};
     if (!grown.slots || !grown.filter) {
         shortlist_free(&grown);
         return false;

@@ -4,10 +4,10 @@
  * node 4 * position + (n - 1). Its first follower is then the next token of the text, and that
  * child's name is its own plus five. Only a second, different follower needs a hashed edge.
  *
- *     text      the    cat        sat           the    dog
- *     n = 1     the -. cat -.     sat -.         .     dog
- *     n = 2          the cat -.  cat sat -.  sat the   the dog   <- edge (the, dog)
- *     n = 3                  the cat sat  cat sat the  ...
+ *     text     the      cat          sat            the            dog
+ *     n = 1    the      cat          sat            (seen)         dog
+ *     n = 2           \ the cat    \ cat sat      \ sat the        the dog   <- an edge from "the"
+ *     n = 3                        \ the cat sat  \ cat sat the  \ sat the dog
  *
  * A cursor holds the nodes of the last 1 to 4 tokens, so a new token is a step and not four
  * lookups. The price: four nodes for every token, whether or not its n-grams are new. */
@@ -47,11 +47,9 @@ typedef struct {
     uint32_t edge_count, slot_mask;
     size_t node_capacity, edge_capacity, unigram_count;
     size_t room; /* tokens that can be added before anything has to grow */
-    cursor end;
 } trie;
 
 #define NO_FOLLOWER ((wb_pair){NO_TOKEN, 0})
-#define EMPTY_NODE ((node){.best = NO_FOLLOWER, .first = NO_FOLLOWER})
 
 ALWAYS_INLINE uint32_t edge_hash(node_id parent, int32_t token) {
     return (uint32_t)(((uint64_t)parent << 32 | (uint32_t)token) * 0x9e3779b97f4a7c15u >> 32) ^
@@ -88,43 +86,65 @@ ALWAYS_INLINE void summarise(node *parent, wb_pair raised, uint32_t amount) {
     parent->best = (wb_pair){(int32_t)~(uint32_t)best, (uint32_t)(best >> 32)};
 }
 
+/* Four lanes, which become NEON on arm64 and SSE2 on x86-64. */
+typedef uint32_t lanes __attribute__((vector_size(16)));
+
+/* Gives a position's four nodes one follower each, in six stores where their fields would take 24.
+ */
+ALWAYS_INLINE void fill_position(node *nodes, uint32_t total, wb_pair only) {
+    uint32_t token = (uint32_t)only.token, count = only.count;
+    lanes two_nodes[] = {
+        {total, token, count, token}, {count, 0, total, token}, {count, token, count, 0}};
+    _Static_assert(sizeof two_nodes == 2 * sizeof(node), "the lanes spell out two nodes");
+    for (int i = 0; i < 6; i++)
+        memcpy((char *)nodes + i * sizeof(lanes), &two_nodes[i % 3], sizeof(lanes));
+}
+
 ALWAYS_INLINE void begin_position(trie *self) {
     self->newest += LEVELS;
     self->room--;
-    for (int level = 0; level < LEVELS; level++) self->nodes[self->newest + level] = EMPTY_NODE;
+    fill_position(&self->nodes[self->newest], 0, NO_FOLLOWER);
 }
 
-/* Counts `token` after each of the last 1 to 4 tokens. trie_prepare comes first. */
-ALWAYS_INLINE void trie_append(trie *self, int32_t token) {
-    /* Whichever of the latest n-grams were new now get their first follower. */
-    wb_pair once = {token, 1};
-    for (int level = 0; level < LEVELS; level++)
-        self->nodes[self->newest + level] = (node){.total = 1, .best = once, .first = once};
+/* Begins the position of `token`. Whichever n-grams were new at the last one get it as their first
+ * follower. Gives the token's own node. */
+ALWAYS_INLINE node_id trie_arrive(trie *self, int32_t token) {
+    fill_position(&self->nodes[self->newest], 1, (wb_pair){token, 1});
     begin_position(self);
+    node_id known = self->unigrams[token];
+    return self->unigrams[token] = known ? known : self->newest;
+}
 
-    node_id newest = self->newest, child = self->unigrams[token];
-    int depth = child != 0, level = 0;
-    self->unigrams[token] = child = child ? child : newest;
-    for (int known = self->end.depth; level < known; level++) {
-        node_id id = self->end.at[level];
-        self->end.at[level] = child;
-        node *parent = &self->nodes[id];
-        wb_pair *pair = &parent->first;
-        child = id + FIRST_CHILD;
-        if (pair->token != token) {
-            uint32_t *slot = edge_slot(self, id, token);
-            edge *way =
-                *slot ? &self->edges[*slot] : edge_add(self, slot, id, token, newest + level + 1);
-            pair = &way->pair;
-            child = way->child;
-        }
-        depth += child < newest;
-        uint32_t amount = pair->count < WB_MAX_COUNT;
-        pair->count += amount;
-        summarise(parent, *pair, amount);
+/* Counts `token` after an n-gram that has occurred before. Gives the node of the two together,
+ * which is `fresh` if that is new. */
+ALWAYS_INLINE node_id trie_count(trie *self, node_id id, int32_t token, node_id fresh) {
+    node *parent = &self->nodes[id];
+    wb_pair *pair = &parent->first;
+    node_id child = id + FIRST_CHILD;
+    if (pair->token != token) {
+        uint32_t *slot = edge_slot(self, id, token);
+        edge *way = *slot ? &self->edges[*slot] : edge_add(self, slot, id, token, fresh);
+        pair = &way->pair;
+        child = way->child;
     }
-    if (level < LEVELS) self->end.at[level] = child;
-    self->end.depth = depth < LEVELS ? depth : LEVELS;
+    uint32_t amount = pair->count < WB_MAX_COUNT;
+    pair->count += amount;
+    summarise(parent, *pair, amount);
+    return child;
+}
+
+/* Counts `token` after each n-gram of the cursor, and moves that on. trie_prepare comes first. */
+ALWAYS_INLINE void trie_append(trie *self, cursor *end, int32_t token) {
+    node_id child = trie_arrive(self, token), newest = self->newest;
+    int depth = child < newest, level = 0;
+    for (int known = end->depth; level < known; level++) {
+        node_id id = end->at[level];
+        end->at[level] = child;
+        child = trie_count(self, id, token, newest + level + 1);
+        depth += child < newest;
+    }
+    if (level < LEVELS) end->at[level] = child;
+    end->depth = depth < LEVELS ? depth : LEVELS;
 }
 
 /* Moves a cursor over a drafted token, and changes nothing. */
@@ -146,11 +166,14 @@ ALWAYS_INLINE void trie_follow(const trie *self, cursor *from, int32_t token) {
     for (const edge *way = &(self)->edges[(parent)->others]; way != (self)->edges; \
          way = &(self)->edges[way->sibling])
 
-static inline uint64_t trie_total(const trie *self, const node *parent) {
-    if (USES(IDEA_SUMMARY) && parent->total < UINT32_MAX) return parent->total;
+NEVER_INLINE uint64_t sum_of_counts(const trie *self, const node *parent) {
     uint64_t total = parent->first.count;
     EACH_OTHER (way, self, parent) {
         total += way->pair.count;
     }
     return total;
+}
+
+ALWAYS_INLINE uint64_t trie_total(const trie *self, const node *parent) {
+    return parent->total < UINT32_MAX ? parent->total : sum_of_counts(self, parent);
 }

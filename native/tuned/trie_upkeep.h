@@ -4,7 +4,7 @@
 #include "tuned/trie.h"
 
 /* So few slots are in use that the first one probed nearly always settles a lookup. */
-enum { SLOTS_PER_EDGE = 4, LEAST_ROOM = 256 };
+enum { SLOTS_PER_EDGE = 4, LEAST_ROOM = 512 };
 
 static inline bool grow_slots(trie *self, size_t edges) {
     size_t count = (size_t)self->slot_mask + 1;
@@ -23,6 +23,7 @@ static inline bool grow_slots(trie *self, size_t edges) {
     return true;
 }
 
+/* Makes room for LEAST_ROOM positions, and for ids up to `token`. */
 NEVER_INLINE bool trie_grow(trie *self, int32_t token) {
     size_t unigrams = self->unigram_count;
     if (!heap_reserve(&self->unigrams, &self->unigram_count, (size_t)token + 1, sizeof(node_id)))
@@ -45,20 +46,11 @@ ALWAYS_INLINE bool trie_prepare(trie *self, int32_t token) {
     return (self->room && (size_t)token < self->unigram_count) || trie_grow(self, token);
 }
 
-/* Begins another text, so that its first token follows nothing. */
-static inline bool trie_break(trie *self) {
-    if (!trie_prepare(self, 0)) return false;
-    begin_position(self);
-    self->end.depth = 0;
-    return true;
-}
-
 /* Forgets the text that was appended, and keeps the memory for the next. */
 static inline void trie_clear(trie *self, const int32_t *text, size_t length) {
     for (size_t i = 0; i < length; i++) self->unigrams[text[i]] = 0;
     if (self->edge_count) memset(self->slots, 0, ((size_t)self->slot_mask + 1) * sizeof(uint32_t));
     self->newest = self->edge_count = 0;
-    self->end.depth = 0;
 }
 
 /* Steps over `token`, making what is missing with no count, so that every part of a stored

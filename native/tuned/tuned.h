@@ -2,12 +2,13 @@
 #pragma once
 #include "stage.h"
 #include "tuned/choose.h"
-#include "tuned/trie_upkeep.h"
+#include "tuned/merge.h"
 
 typedef struct {
     wb_drafter base;
     wb_limits limits;
     tail end;
+    cursor at; /* the context's nodes for `end` */
     trie context, dynamic;
     shortlist listed;
     corpus statics;
@@ -19,7 +20,7 @@ static int drafter_draft(wb_drafter *base, int32_t *draft, int most) {
     drafter *self = (drafter *)base;
     const corpus *statics = &self->statics;
     tail end = self->end;
-    cursor at = self->context.end;
+    cursor at = self->at;
     if (end.known < 2 || !most) return 0;
     for (int length = 0;;) {
         int32_t token = context_answer(&self->context, &at, self->limits.context, statics, end);
@@ -42,53 +43,39 @@ static wb_status drafter_append(wb_drafter *base, const int32_t *tokens, size_t 
         return WB_NO_MEMORY;
     for (size_t i = 0; i < count; i++) {
         self->end = tail_with(self->end, tokens[i]);
-        corpus_prefetch(&self->statics, self->end);
+        if (i + 1 == count) corpus_prefetch(&self->statics, self->end);
         if (!trie_prepare(&self->context, tokens[i])) return WB_NO_MEMORY;
-        trie_append(&self->context, tokens[i]);
+        trie_append(&self->context, &self->at, tokens[i]);
         self->history[self->length++] = tokens[i];
     }
     return WB_OK;
 }
 
-/* Brings the shortlist up to date for the n-gram of one dynamic node. */
-ALWAYS_INLINE bool relist(drafter *self, tail end, int level, node_id id) {
-    verdict value = judge(&self->dynamic, id, self->limits.dynamic[level], &self->statics);
-    return shortlist_set(&self->listed, key_of(end, level + 1), value);
+static merge merge_of(drafter *self) {
+    return (merge){&self->dynamic,
+                   &self->listed,
+                   self->limits.dynamic,
+                   &self->statics,
+                   self->history,
+                   self->length,
+                   0};
 }
 
-/* Reading the history into the dynamic trie adds the same counts that the context holds. */
 static wb_status drafter_merge(wb_drafter *base, wb_job *job) {
     drafter *self = (drafter *)base;
-    trie *dynamic = &self->dynamic;
-    bool once_can_pass = false;
-    for (int level = 0; level < LEVELS; level++)
-        once_can_pass |= enough_total(self->limits.dynamic[level], 1);
-
-    if (self->length && !trie_break(dynamic)) return WB_NO_MEMORY;
-    tail end = {0};
-    for (size_t i = 0; i < self->length; i++) {
-        if (job->cancel) return WB_CANCELLED;
-        if (!trie_prepare(dynamic, self->history[i])) return WB_NO_MEMORY;
-        cursor before = dynamic->end;
-        node_id fresh = dynamic->newest;
-        trie_append(dynamic, self->history[i]);
-        for (int level = 0; level < (once_can_pass ? end.known : before.depth); level++)
-            if (!relist(self, end, level, level < before.depth ? before.at[level] : fresh + level))
-                return WB_NO_MEMORY;
-        end = tail_with(end, self->history[i]);
-    }
+    TRY(merge_history(merge_of(self), job));
     trie_clear(&self->context, self->history, self->length);
     self->length = 0;
     self->end = (tail){0};
+    self->at = (cursor){0};
     return WB_OK;
 }
 
 static wb_status drafter_add_dynamic(void *base, const wb_record *record) {
-    drafter *self = base;
-    tail key = {0};
-    for (int i = 0; i < record_order(record); i++) key = tail_with(key, record->key[i]);
-    node_id id = trie_add_record(&self->dynamic, record);
-    return id && relist(self, key, key.known - 1, id) ? WB_OK : WB_NO_MEMORY;
+    merge into = merge_of(base);
+    int n = record_order(record);
+    node_id id = trie_add_record(into.dynamic, record);
+    return id && relist(&into, record->key + n, n - 1, id) ? WB_OK : WB_NO_MEMORY;
 }
 
 static wb_status drafter_each_dynamic(const wb_drafter *base, wb_record_fn visit, void *user,

@@ -1,0 +1,110 @@
+/* Merging reads the finished history into the dynamic trie, which adds the same counts that the
+ * context holds. That trie is far larger than the CPU's cache, but now every token is known. So
+ * a batch goes through one n at a time, asking for memory well before it is needed. */
+#pragma once
+#include "tuned/choose.h"
+#include "tuned/trie_upkeep.h"
+
+/* A position whose n-gram has occurred before. */
+typedef struct {
+    node_id id;
+    uint32_t index; /* of the token that follows it, in the history */
+} visit;
+
+typedef struct {
+    trie *dynamic;
+    shortlist *listed;
+    const wb_limit *limits;
+    const corpus *statics;
+    const int32_t *history;
+    size_t length;
+    node_id origin; /* the first node of the history's first position */
+} merge;
+
+enum { BATCH = LEAST_ROOM - 1, LOOK_AHEAD = 12 };
+
+/* Brings the shortlist up to date for one node, whose n-gram ends just before `end`. */
+ALWAYS_INLINE bool relist(const merge *self, const int32_t *end, int level, node_id id) {
+    tail key = {0};
+    for (int back = level + 1; back > 0; back--) key = tail_with(key, end[-back]);
+    verdict value = judge(self->dynamic, id, self->limits[level], self->statics);
+    return shortlist_set(self->listed, key_of(key, level + 1), value);
+}
+
+ALWAYS_INLINE uint32_t *home_slot(const merge *self, visit at) {
+    uint32_t hash = edge_hash(at.id, self->history[at.index]);
+    return &self->dynamic->slots[hash & self->dynamic->slot_mask];
+}
+
+/* Counts the visits of one level, and lists those of the next in `longer`. */
+ALWAYS_INLINE bool merge_level(const merge *self, int level, const visit *visits, size_t count,
+                               visit *longer, size_t *longer_count) {
+    trie *dynamic = self->dynamic;
+    for (size_t i = 0; i < count + 2 * LOOK_AHEAD; i++) {
+        if (i < count) {
+            __builtin_prefetch(&dynamic->nodes[visits[i].id]);
+            __builtin_prefetch(home_slot(self, visits[i]));
+        }
+        if (i - LOOK_AHEAD < count)
+            __builtin_prefetch(&dynamic->edges[*home_slot(self, visits[i - LOOK_AHEAD])]);
+        if (i < 2 * LOOK_AHEAD) continue;
+
+        visit at = visits[i - 2 * LOOK_AHEAD];
+        node_id position = self->origin + LEVELS * at.index;
+        node_id child = trie_count(dynamic, at.id, self->history[at.index], position + level + 1);
+        longer[*longer_count] = (visit){child, at.index + 1};
+        *longer_count += (child < position) & (at.index + 1 < self->length);
+        if (!relist(self, self->history + at.index, level, at.id)) return false;
+    }
+    return true;
+}
+
+/* Only under limits that let an n-gram pass after one occurrence. The last position has no
+ * follower yet, and nodes whose n-gram was not new are dead, so each is found by its tokens. */
+NEVER_INLINE bool relist_all(const merge *self) {
+    cursor at = {0};
+    for (size_t i = 0; i < self->length; i++) {
+        for (int level = 0; level < at.depth; level++)
+            if (!relist(self, self->history + i, level, at.at[level])) return false;
+        trie_follow(self->dynamic, &at, self->history[i]);
+    }
+    return true;
+}
+
+static inline wb_status merge_history(merge self, wb_job *job) {
+    trie *dynamic = self.dynamic;
+    /* A visit found in one batch for the first token of the next waits at the head of its list. */
+    visit visits[LEVELS + 1][BATCH + 2];
+    size_t counts[LEVELS + 1] = {0};
+    for (size_t start = 0; start < self.length; start += BATCH) {
+        if (job->cancel) return WB_CANCELLED;
+        size_t stop = start + BATCH < self.length ? start + BATCH : self.length;
+        int32_t largest = 0;
+        for (size_t i = start; i < stop; i++)
+            if (self.history[i] > largest) largest = self.history[i];
+        if (!trie_grow(dynamic, largest)) return WB_NO_MEMORY;
+        if (!start) {
+            begin_position(dynamic); /* a spare one, so that the first token follows nothing */
+            self.origin = dynamic->newest + LEVELS;
+        }
+        for (size_t i = start; i < stop; i++) {
+            node_id id = trie_arrive(dynamic, self.history[i]);
+            visits[0][counts[0]] = (visit){id, (uint32_t)i + 1};
+            counts[0] += (id < dynamic->newest) & (i + 1 < self.length);
+        }
+        for (int level = 0; level < LEVELS; level++) {
+            visit *list = visits[level];
+            size_t waiting = counts[level] && list[counts[level] - 1].index == stop;
+            size_t due = counts[level] - waiting;
+            if (!merge_level(&self, level, list, due, visits[level + 1], &counts[level + 1]))
+                return WB_NO_MEMORY;
+            if (waiting) list[0] = list[due];
+            counts[level] = waiting;
+        }
+        counts[LEVELS] = 0;
+    }
+    bool once_can_pass = false;
+    for (int level = 0; level < LEVELS; level++)
+        once_can_pass |= enough_total(self.limits[level], 1);
+    return !once_can_pass || relist_all(&self) ? WB_OK : WB_NO_MEMORY;
+}
