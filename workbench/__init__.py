@@ -33,6 +33,8 @@ _HOMES = {
     "survey_machine": "hardware.survey",
     "project_generation": "hardware.projection",
     "import_llama_bench": "hardware.llama_bench",
+    "own_stage": "explain.own_stage",
+    "Workshop": "workshop.exercises",
     "save_results": "publish.results",
     "load_results": "publish.results",
     "save_figure": "publish.export",

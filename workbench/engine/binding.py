@@ -112,7 +112,7 @@ def _converted(function: Any, arguments: tuple[Any, ...], held: ExitStack) -> li
     return converted
 
 
-def _raise_for(status: int, job: Any) -> None:
+def raise_for(status: int, job: Any) -> None:
     if status == lib.WB_OK:
         return
     if status == lib.WB_CANCELLED:
@@ -131,7 +131,7 @@ def query(function: Any, *arguments: Any) -> Any:
 def call(function: Any, *arguments: Any) -> None:
     """Calls a quick function that ends in a `wb_job *` and returns a status."""
     job = _ffi.new("wb_job *")
-    _raise_for(query(function, *arguments, job), job)
+    raise_for(query(function, *arguments, job), job)
 
 
 def long_call(label: str, function: Any, *arguments: Any, unit: str = "step") -> None:
@@ -162,7 +162,7 @@ def long_call(label: str, function: Any, *arguments: Any, unit: str = "step") ->
             raise
     if isinstance(outcome[0], Exception):
         raise outcome[0]
-    _raise_for(outcome[0], job)
+    raise_for(outcome[0], job)
 
 
 if not paths.INSTALLED and build_record()["source_hash"] != toolchain()["source_hash"]():

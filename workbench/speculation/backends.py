@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, Protocol
 
-from workbench.engine.binding import _raise_for, lib, new, query, text
+from workbench.engine.binding import raise_for, lib, new, query, text
 from workbench.engine.native_drafter import NativeDrafter
 from workbench.errors import InputError
 from workbench.token_ids import as_token_ids
@@ -36,7 +36,7 @@ class NativeBackend:
                 drafter, accepted, tokens, len(tokens), most, step, job
             ):
                 self._job = new("wb_job *")
-                _raise_for(status, job)
+                raise_for(status, job)
             return list(step.draft[0 : step.length]) if step.length else [], step.nanoseconds
 
     def reason(self) -> str | None:
