@@ -24,7 +24,7 @@ def claims(results: ResultFolders = None, as_json: Json = False) -> None:
     for (run,), judged in ledger.group_by("run", maintain_order=True):
         print(f"Measured on {judged['machine'][0]}" + f" ({run})" * (run != judged["machine"][0]))
         for (source,), section in judged.group_by("source", maintain_order=True):
-            print(f"\n{source[0].upper()}{source[1:]}")
+            print(f"\n{source}")
             for row in section.iter_rows(named=True):
                 values = f"Published {row['published_text']}"
                 values += f"; ours {row['measured_text']}." if row["basis"] else "."

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator, Sequence
 
+import plotly.graph_objects as go
 import polars as pl
 
 from workbench import published
@@ -13,7 +14,7 @@ from workbench.publish import comparisons
 from workbench.publish.drawings import DRAWINGS, Material, NothingToDraw
 from workbench.publish.export import as_exhibit
 from workbench.publish.pages import Exhibit
-from workbench.publish.results import Results, Run
+from workbench.publish.results import Location, Results, Run, as_results
 
 POOLED = "machines"
 NAMES = (*DRAWINGS, POOLED)
@@ -26,6 +27,8 @@ def exhibits(
     """`source` is "measured", "published" or "both". Each of several runs gets its own figures."""
     if unknown := [name for name in names or [] if name not in NAMES]:
         raise InputError(f"There is no figure {unknown[0]!r}; choose from {', '.join(NAMES)}.")
+    if source not in ("both", "measured", "published"):
+        raise InputError(f"source must be 'both', 'measured' or 'published', not {source!r}.")
     runs: Sequence[Run | None] = [None] if source == "published" else results.runs
     drawn = []
     for name in dict.fromkeys(names or NAMES):
@@ -41,10 +44,17 @@ def exhibits(
     return drawn
 
 
+def from_results(
+    results: Results | Location | None, name: str, *, source: str = "both"
+) -> go.Figure:
+    """One of the figures of `workbench figures`, by name. Of pooled runs, it shows the first."""
+    return exhibits(as_results(results), source=source, names=[name])[0].figure
+
+
 def _of_each(name: str, runs: Sequence[Run | None], with_published: bool) -> Iterator[Exhibit]:
     published_alone_done = False
     for number, run in enumerate(runs, 1):
-        material = Material(_tables(run) if run else {}, with_published)
+        material = Material(run, with_published)
         try:
             figure = DRAWINGS[name](material)
         except NothingToDraw:
@@ -53,7 +63,11 @@ def _of_each(name: str, runs: Sequence[Run | None], with_published: bool) -> Ite
             cause = str(error).splitlines()[0]
             warnings.warn(f"Left out the figure {name}: {cause}", WorkbenchWarning, stacklevel=3)
             continue
-        ours = run is not None and bool(material.tables_used)
+        ours = bool(material.tables_used)
+        if run and (subtitle := figure.layout.title.subtitle).text:
+            subtitle.text = subtitle.text.replace(
+                MEASURED, theme.escape(f"measured on {run.machine}")
+            )
         if not ours and published_alone_done:
             continue
         published_alone_done |= not ours
@@ -63,18 +77,6 @@ def _of_each(name: str, runs: Sequence[Run | None], with_published: bool) -> Ite
             caption=_caption(theme.plain(figure.layout.title.text), run, material),
             data=_data(material),
         )
-
-
-def _tables(run: Run) -> dict[str, pl.DataFrame]:
-    """With the machine named, since "here" means another place to whoever reads the figure."""
-    there = f"measured on {run.machine}"
-    return {
-        name: frame.with_columns(
-            pl.col("^source$").cast(pl.String).str.replace(MEASURED, there, literal=True),
-            machine=pl.lit(run.machine),
-        )
-        for name, frame in run.tables.items()
-    }
 
 
 def _data(material: Material) -> pl.DataFrame:

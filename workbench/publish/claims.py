@@ -39,9 +39,7 @@ def claims(results: Results | Location | None = None) -> pl.DataFrame:
 
 def _source(section: str) -> str:
     return (
-        "accounts of the original post"
-        if section == "mistakes"
-        else published.source(section).title
+        "Where the accounts go wrong" if section == "mistakes" else published.source(section).title
     )
 
 
@@ -56,6 +54,7 @@ def _judged(claim: Claim, run: Run) -> dict[str, Any]:
         verdict = NOT_TESTABLE
         reason = f"A table lacks a column: {str(error).splitlines()[0].partition(';')[0]}."
     low, high = claim.rule.published or (None, None)
+    stated = "in words" if claim.in_words else _published_text(low, high, claim.unit)
     return {
         "claim": claim.text,
         "published": low,
@@ -68,11 +67,15 @@ def _judged(claim: Claim, run: Run) -> dict[str, Any]:
         "rule": claim.rule.name,
         "basis": ours and ours.basis,
         "note": " ".join(filter(None, [reason, ours.note if ours else ""])),
-        "published_text": _published_text(low, high, claim.unit),
+        "published_text": stated,
         "measured_text": _measured_text(ours, claim.unit),
         "run": run.label,
         "machine": run.machine,
     }
+
+
+def _figure(value: float) -> str:
+    return number(int(value) if value == int(value) else value)
 
 
 def _shown(value: float, unit: str) -> str:
@@ -80,13 +83,13 @@ def _shown(value: float, unit: str) -> str:
         return percent(value, 3 if value >= 0.1 else 2)
     if unit == "count":
         return f"{value:,.0f}"
-    return number(float(value)) + (unit if unit == "×" else f" {unit}")
+    return _figure(value) + (unit if unit == "×" else f" {unit}")
 
 
 def _published_text(low: float | None, high: float | None, unit: str) -> str:
     if low is None or high is None:
         return "in words"
-    return _shown(low, unit) if low == high else f"{number(float(low))} to {_shown(high, unit)}"
+    return _shown(low, unit) if low == high else f"{_figure(low)} to {_shown(high, unit)}"
 
 
 def _measured_text(ours: Estimate | None, unit: str) -> str:

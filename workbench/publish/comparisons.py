@@ -7,7 +7,9 @@ import polars as pl
 from workbench import published
 from workbench.plot import colours, parts, theme
 from workbench.publish.ledger.follow_up import BUILDS, STATIC_MB
+from workbench.publish.ledger.rules import VERDICTS
 
+VERDICT_COLOURS = dict(zip(VERDICTS, (theme.GOOD, colours.SKY, theme.BAD, theme.AXIS), strict=True))
 _TIERS_GB = (8, 16)
 _APART = "machines and inputs differ, so compare within a source"
 
@@ -201,4 +203,34 @@ def machines(runs: pl.DataFrame, caveat: str) -> theme.Figure:
         showlegend=True,
         xaxis=theme.log_axis(min(points["value"]), max(points["value"])),
         yaxis=_rows_axis(labels) | {"showticklabels": False},
+    )
+
+
+def verdict_counts(ledger: pl.DataFrame) -> theme.Figure:
+    """How each source's claims fared, as stacked bars."""
+    sections = ledger["section"].unique(maintain_order=True).to_list()
+    totals = (f"{len(ledger.filter(verdict=verdict))} {verdict}" for verdict in VERDICTS)
+    figure = theme.figure(
+        f"How {len(ledger)} published claims fared",
+        subtitle=parts.sentences(parts.measured_label(ledger), "each verdict follows a fixed rule"),
+        x="Claims (count)",
+        height=290,
+        alt=f"Stacked bars of verdicts for each source. In all: {', '.join(totals)}.",
+    )
+    for verdict, colour in VERDICT_COLOURS.items():
+        counts = [len(ledger.filter(section=section, verdict=verdict)) for section in sections]
+        figure.add_bar(
+            name=verdict,
+            x=counts,
+            y=list(range(len(sections))),
+            orientation="h",
+            marker={"color": colour, "line": {"color": theme.PAPER, "width": 2}},
+            text=[count or "" for count in counts],
+            textposition="inside",
+            insidetextanchor="middle",
+            textangle=0,
+        )
+    labels = [published.source(section).short for section in sections]
+    return figure.update_layout(
+        barmode="stack", legend_traceorder="normal", yaxis=_rows_axis(labels)
     )

@@ -11,8 +11,10 @@ from workbench import plot, published
 from workbench.measure.amdahl import amdahl
 from workbench.plot import parts, theme
 from workbench.publish import comparisons
+from workbench.publish.claims import claims
 from workbench.publish.ledger.evidence import NotTestable, nearest_size
 from workbench.publish.ledger.follow_up import STATIC_MB
+from workbench.publish.results import Results, Run
 from workbench.speculation import intervals
 
 
@@ -24,17 +26,20 @@ class NothingToDraw(Exception):
 class Material:
     """What one figure may draw on. It notes what was taken, for the caption and the CSV."""
 
-    tables: dict[str, pl.DataFrame]
+    run: Run | None
     with_published: bool
     tables_used: list[str] = field(default_factory=list)
     sources_used: list[str] = field(default_factory=list)
     data: list[pl.DataFrame] = field(default_factory=list)
 
     def optional(self, table: str) -> pl.DataFrame | None:
-        if table not in self.tables or self.tables[table].is_empty():
+        if self.run is None or not self.has(table):
             return None
         self.tables_used.append(table)
-        return self.tables[table]
+        return self.run.located(table)
+
+    def has(self, table: str) -> bool:
+        return self.run is not None and len(self.run.tables.get(table, [])) > 0
 
     def required(self, table: str) -> pl.DataFrame:
         if (frame := self.optional(table)) is None:
@@ -74,7 +79,9 @@ def _by_stage(draw: str, metric: str, material: Material) -> go.Figure:
 def _waterfall(material: Material) -> go.Figure:
     runs, _ = parts.at_size(material.required("stages"), None)
     theirs = published.stages().select("machine", "stage", "static_mb", "us_per_drafted", "source")
-    material.shown(runs.select("^(machine|stage|static_mb|repeat|us_per_drafted)$"), "original", theirs)
+    material.shown(
+        runs.select("^(machine|stage|static_mb|repeat|us_per_drafted)$"), "original", theirs
+    )
     return plot.waterfall(runs, published=material.with_published)
 
 
@@ -151,7 +158,7 @@ def _beside_article(
 
 
 def _formula(material: Material) -> go.Figure:
-    ours = _shares(material) if {"stages", "generation"} <= material.tables.keys() else None
+    ours = _shares(material) if material.has("stages") and material.has("generation") else None
     title, axis = "Drafting by the follow-up's formula", "Per accepted token, against a model step"
     return _beside_article(material, ours, "follow_up_share", "replay_share", title, axis)
 
@@ -193,6 +200,14 @@ def _memory_tiers(material: Material) -> go.Figure:
         )
     material.shown(ours, "follow_up", comparisons.article_memory())
     return comparisons.memory_tiers(pl.concat(material.data))
+
+
+def _verdicts(material: Material) -> go.Figure:
+    material.required("stages")
+    assert material.run is not None
+    ledger = claims(Results([material.run])).filter(pl.col("section") != "mistakes")
+    material.shown(ledger)
+    return comparisons.verdict_counts(ledger)
 
 
 def _of_table(table: str, draw: str, material: Material) -> go.Figure:
@@ -242,6 +257,11 @@ DRAWINGS: dict[str, Drawing] = {
     "amdahl": partial(_amdahl, "amdahl", follow_up=True),
     "amdahl-ceiling": partial(_amdahl, "amdahl_ceiling"),
     "amdahl-by-speed": partial(_amdahl, "amdahl_by_speed"),
+    "claims": _verdicts,
+    "verify-curve": partial(_of_table, "verify_curve", "verify_curve"),
+    "ranking": partial(_of_table, "ranking", "ranking"),
+    "predictions": partial(_of_table, "ranking", "predictions"),
+    "drafters": partial(_of_table, "comparison", "comparison"),
     "bandwidth": partial(_of_table, "bandwidth", "bandwidth"),
     "roofline": partial(_of_table, "roofline", "roofline"),
     "projections": partial(_of_table, "projections", "projections"),

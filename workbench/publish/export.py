@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import warnings
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -84,11 +85,14 @@ def points_of(figure: go.Figure) -> pl.DataFrame:
     """A row for each point drawn: `series`, `x`, `y`, and the ends of its error bars."""
     parts = []
     for number, trace in enumerate(figure.data, 1):
+        if getattr(trace, "mode", None) == "text":
+            continue
         columns = {}
         for axis in ("x", "y", "z", "labels", "values"):
             if (values := getattr(trace, axis, None)) is not None:
                 columns[axis] = [_value(value) for value in values]
                 columns |= _error_ends(trace, axis, columns[axis])
+                columns[axis] = _as_labelled(columns[axis], figure, trace, axis)
         if any(value is not None for values in columns.values() for value in values):
             rows = max(map(len, columns.values()))
             padded = {
@@ -105,6 +109,22 @@ def _value(value: Any) -> Any:
     if isinstance(value, str):
         return theme.plain(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
+
+
+def _as_labelled(values: list[Any], figure: go.Figure, trace: Any, axis: str) -> list[Any]:
+    """Where a number is only a place on the axis for a word, such as a stage's name, the word."""
+    if (reference := getattr(trace, f"{axis}axis", "absent")) == "absent":
+        return values
+    scale = figure.layout.to_plotly_json().get(f"{axis}axis{(reference or axis)[1:]}", {})
+    ticks = zip(scale.get("tickvals", ()), scale.get("ticktext", ()), strict=False)
+    words = {at: word for at, text in ticks if not (word := theme.plain(str(text)))[:1].isdigit()}
+    rows = scale.get("type") != "log"
+    return [
+        words.get(round(value) if rows else value, value)
+        if isinstance(value, int | float) and math.isfinite(value)
+        else value
+        for value in values
+    ]
 
 
 def _error_ends(trace: Any, axis: str, centres: list[Any]) -> dict[str, list[Any]]:

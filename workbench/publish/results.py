@@ -46,6 +46,14 @@ class Run:
     def machine(self) -> str:
         return self.manifest["machine"]["label"]
 
+    def located(self, table: str) -> pl.DataFrame:
+        """The table with its machine named, since "here" is another place to whoever loads it."""
+        source = pl.col("^source$").cast(pl.String)
+        return self.tables[table].with_columns(
+            source.str.replace("measured here", f"measured on {self.machine}", literal=True),
+            machine=pl.lit(self.machine),
+        )
+
     def record(self, table: str) -> dict[str, Any]:
         """What the manifest says about one table."""
         return self.manifest["tables"][table]
@@ -59,7 +67,7 @@ class Results(Mapping[str, pl.DataFrame]):
 
     def __getitem__(self, name: str) -> pl.DataFrame:
         parts = [
-            run.tables[name].with_columns(run=pl.lit(run.label), machine=pl.lit(run.machine))
+            run.located(name).with_columns(run=pl.lit(run.label))
             for run in self.runs
             if name in run.tables
         ]

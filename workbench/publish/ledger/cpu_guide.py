@@ -92,7 +92,7 @@ def _shared_pages(run: Run) -> Estimate:
     sweep = _sweep(run, "shared_pages", None)
     second, first = (where(sweep, setting=f"{which} process") for which in ("second", "first"))
     note = "The memory of its own that a second process needs, against the first."
-    return noted(ratio(second, first, "megabytes"), note)
+    return noted(size_ratio(second, first, "megabytes"), note)
 
 
 def _partial_offload(run: Run) -> Estimate:
@@ -165,6 +165,7 @@ def claims() -> list[Claim]:
             "A larger batch leaves generation as it is",
             Equal(),
             partial(compare, "batch", "generation", "tokens_per_s"),
+            in_words=True,
         ),
         Claim(
             "depth",

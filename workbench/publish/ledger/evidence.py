@@ -31,6 +31,8 @@ class Claim:
     rule: Rule
     measure: Callable[[Run], Estimate]
     unit: str = "×"
+    # Where the rule's number is our reading of a claim that was made without one.
+    in_words: bool = False
 
 
 def never(reason: str) -> Callable[[Run], Estimate]:

@@ -106,7 +106,13 @@ def claims() -> list[Claim]:
             ]
             for build, stage in BUILDS.items()
         ),
-        Claim("same-speed", "The fork leaves tokens per second unchanged", Equal(), _speed),
+        Claim(
+            "same-speed",
+            "The fork leaves tokens per second unchanged",
+            Equal(),
+            _speed,
+            in_words=True,
+        ),
         Claim(
             "cache-acceptance",
             "A static cache raises acceptance when the model copies",

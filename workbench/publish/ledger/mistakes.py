@@ -89,18 +89,21 @@ def claims() -> list[Claim]:
             Exact(_KEYS),
             _stored_keys,
             "count",
+            in_words=True,
         ),
         Claim(
             "mapped",
             "The fork maps its file, so loading does not grow with it",
             Equal(),
             _load_growth,
+            in_words=True,
         ),
         Claim(
             "formula-is-share",
             "Time per accepted token over time per token is drafting's share (the follow-up)",
             Equal(),
             _formula_against_share,
+            in_words=True,
         ),
         Claim(
             "acceptance-gap",

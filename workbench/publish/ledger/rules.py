@@ -41,14 +41,18 @@ class Rule(Protocol):
         """The verdict and its reason."""
 
 
-def _against_line(ours: Estimate, line: float, above: bool) -> str | None:
-    """Why our value is not clearly on the claimed side of the line, if it is not."""
+_TOO_NOISY = NOT_TESTABLE, "Too noisy to tell: the interval allows both the claim and no effect."
+
+
+def _on_side(ours: Estimate, line: float, above: bool) -> bool:
     low, high = ours.ends
-    if low > line if above else high < line:
-        return None
-    if low < high and low <= line <= high:
-        return "Too noisy to tell: the interval takes in no effect at all."
-    return "There is no effect." if ours.value == line else "The effect goes the other way."
+    return low > line if above else high < line
+
+
+def _no_such_effect(ours: Estimate, line: float) -> tuple[str, str]:
+    low, high = ours.ends
+    reason = "We see no effect." if low <= line <= high else "The effect goes the other way."
+    return NOT_REPRODUCED, reason
 
 
 @dataclass(frozen=True)
@@ -65,9 +69,10 @@ class Size:
         return self.value, self.up_to or self.value
 
     def judge(self, ours: Estimate) -> tuple[str, str]:
-        if reason := _against_line(ours, self.line, self.value > self.line):
-            return NOT_REPRODUCED, reason
         low, high = self.published
+        if not _on_side(ours, self.line, self.value > self.line):
+            allows_claim = ours.ends[0] <= high and low <= ours.ends[1]
+            return _TOO_NOISY if allows_claim else _no_such_effect(ours, self.line)
         nearest = min(max(ours.value, low), high)
         effect = min(abs(nearest - self.line), abs(nearest))
         if abs(ours.value - nearest) <= CLOSE * effect:
@@ -85,8 +90,11 @@ class Direction:
     published: None = None
 
     def judge(self, ours: Estimate) -> tuple[str, str]:
-        reason = _against_line(ours, self.line, self.above)
-        return (NOT_REPRODUCED, reason) if reason else (REPRODUCED, "")
+        if _on_side(ours, self.line, self.above):
+            return REPRODUCED, ""
+        low, high = ours.ends
+        reach = high - self.line if self.above else self.line - low
+        return _TOO_NOISY if reach > EQUAL * self.line else _no_such_effect(ours, self.line)
 
 
 @dataclass(frozen=True)
@@ -105,8 +113,11 @@ class Equal:
         least, most = (1 - EQUAL) * self.value, (1 + EQUAL) * self.value
         if least <= low and high <= most:
             return REPRODUCED, ""
+        wide = f"the interval allows a gap of over {EQUAL:.0%}."
+        if least <= ours.value <= most:
+            return SAME_DIRECTION, f"Our value agrees, but {wide}"
         if low <= most and least <= high:
-            return SAME_DIRECTION, f"The interval also allows a gap of over {EQUAL:.0%}."
+            return NOT_TESTABLE, f"Too noisy to tell: as well as the claim, {wide}"
         return NOT_REPRODUCED, ""
 
 
