@@ -20,7 +20,7 @@ def test_every_stage_is_drawn_and_the_answer_names_its_sources(notebook):
 @pytest.mark.model
 @pytest.mark.skipif(not importlib.util.find_spec("llama_cpp"), reason="needs the llama extra")
 def test_the_real_model_is_timed(notebook):
-    expect(notebook.widget("answer")).to_contain_text("tokens per second (measured)")
+    expect(notebook.widget("answer")).to_contain_text("tokens/s (measured)")
     assert "inside real generation" in notebook.figures()[2]["text"]
 
 
@@ -29,7 +29,7 @@ def test_the_sliders_move_the_shares(notebook):
     _, _, share, formula, _ = what_if.locator("tbody tr").first.locator("td").all()
     before = float(share.inner_text().removesuffix("%"))
     notebook.slide("Model speed", 50_000)
-    expect(what_if).to_contain_text("supposed: 50,000 tokens/s")
+    expect(what_if).to_contain_text("50,000 tokens/s, supposed")
     expect(share).not_to_have_text(f"{before}%")
     notebook.slide("Drafts accepted", 0)
     expect(formula).to_have_text("–")
@@ -52,5 +52,5 @@ def test_without_the_extra_it_says_so_and_takes_a_typed_speed(tmp_path, monkeypa
     pages = [o.get("data", {}).get("text/html", "") for c in notebook.cells for o in c.outputs]
     assert "No model was timed" in pages[0] and "llama" in pages[0]
     estimated, typed = (page for page in pages if "wb-answer" in page)
-    assert "tokens per second (estimated)" in estimated
-    assert "tokens per second (typed)" in typed and ">40<" in typed
+    assert "tokens/s (estimated)" in estimated
+    assert "tokens/s (typed)" in typed and ">40<" in typed

@@ -69,9 +69,9 @@ def test_times_from_two_machines_are_refused(runs):
 def test_a_moved_slider_is_no_longer_called_measured(runs):
     timed = pl.DataFrame([{"model": "m", "ms_per_token": 10.0, "source": "measured here"}])
     widget = WhatIf(runs, timed)
-    assert "speed of m measured here" in widget.view.spec.replace("Speed", "speed")
+    assert "s, measured here" in widget.view.spec
     widget.speed.value = 10_000
-    assert "supposed" in widget.view.spec and "of m measured" not in widget.view.spec
+    assert "supposed" in widget.view.spec and "s, measured here" not in widget.view.spec
     assert ">50%<" in widget.summary.value
     widget.acceptance.value = 0
     assert ">56%<" in widget.summary.value and not widget.message.value

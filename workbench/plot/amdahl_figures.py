@@ -25,8 +25,10 @@ def amdahl(
         parts.require_columns(real, ["stage", "draft_share"], "wb.compare_drafters(...).runs")
         parts.require_one_of_each(real, "workload", "model")
         if not (points := _percentages(real.drop_nulls("stage"), "draft_share")).is_empty():
+            series = [(one.join(points, "stage", "semi"), name, mark) for one, name, mark in series]
             series.append((points, "inside real generation", "square-open"))
 
+    series = [one for one in series if not one[0].is_empty()]
     stages = (stage for points, _, _ in series for stage in points["stage"])
     rows = parts.StageRows(stages, lambda value: theme.percent(value / 100))
     for index, (points, name, symbol) in enumerate(series):
@@ -34,7 +36,7 @@ def amdahl(
         rows.add(points, name, symbol=symbol, shift=shift)
     listed = (f"{s} {theme.percent(value / 100)}" for s, value in direct["stage", "value"].rows())
     figure = theme.figure(
-        "Drafting's share of generation time",
+        "Drafting's share of generation time" + ("" if real is None else ", replayed and real"),
         subtitle=parts.sentences(*setting, parts.spread_words(direct)),
         x="Share of the time (%, log scale)",
         alt=f"Dot plot of the share of generation time spent drafting: {', '.join(listed)}.",
@@ -55,7 +57,7 @@ def amdahl_ceiling(shares: pl.DataFrame, *, static_mb: float | None = None) -> t
 
     ceiling = 100 * draft_us / model_us
     widest = max(1000, 2 * draft_us / min(times.values()))
-    limit = f"no drafter can add more than {theme.percent(ceiling / 100)}"
+    limit = f"instant drafting would add {theme.percent(ceiling / 100)}"
     figure = theme.figure(
         "What a faster drafter does for tokens per second",
         subtitle=parts.sentences(*setting, "gains estimated by Amdahl's law"),
@@ -149,7 +151,7 @@ def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.Data
     origin = first["generation_source"].replace("measured here", measured)
     return shares, [
         ", ".join(filter(None, [f"drafting {measured}", parts.size_words(size)])),
-        f"speed of {first['model']} {origin}: {theme.number(first['tokens_per_s'])} tokens/s",
+        f"against {first['model']} at {theme.number(first['tokens_per_s'])} tokens/s, {origin}",
     ]
 
 

@@ -152,7 +152,7 @@ class StageRows:
                 "fixedrange": True,
             },
             shapes=[
-                _band(row, theme.stage_colour(stage), 0.3 if stage == highlight else 0.07)
+                _band(row, theme.stage_colour(stage), 0.22 if stage == highlight else 0.07)
                 for row, stage in enumerate(self.stages)
             ],
         )

@@ -62,6 +62,7 @@ PHONE_WIDTH = 360
 FONT = "system-ui, -apple-system, Helvetica Neue, Arial, Liberation Sans, sans-serif"
 DASHES = {"measured": "solid", "published": "dash", "estimated": "dot"}
 
+_BOTTOM_LEFT = {"x": 0.01, "xref": "container", "y": 0, "yref": "container", "yanchor": "bottom"}
 _AXIS = {
     "automargin": True,
     "gridcolor": GRID,
@@ -82,7 +83,7 @@ TEMPLATE = go.layout.Template(
         "title": {"x": 0, "xref": "container", "xanchor": "left", "pad": {"l": 8}},
         "xaxis": _AXIS | {"showline": True, "ticks": "outside", "tickcolor": AXIS},
         "yaxis": _AXIS | {"ticklabelstandoff": 6},
-        "legend": {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"},
+        "legend": {"orientation": "h", "tracegroupgap": 0} | _BOTTOM_LEFT,
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": PANEL, "bordercolor": AXIS, "font": {"color": INK}},
         "annotationdefaults": {"showarrow": False, "arrowcolor": MUTED},
@@ -138,15 +139,15 @@ def log_axis(low: float, high: float, *, suffix: str = "") -> dict[str, Any]:
     ticks = [multiple * 10.0**power for power in powers for multiple in multiples]
     if end - start < 0.8:
         ticks = [multiple * 10.0**power for power in powers for multiple in (1, 1.5, 2, 3, 5, 7)]
-    labels = [_short(tick) + suffix for tick in ticks]
+    labels = [_short(tick, suffix) for tick in ticks]
     return {"type": "log", "range": [start, end], "tickvals": ticks, "ticktext": labels}
 
 
-def _short(tick: float) -> str:
+def _short(tick: float, suffix: str) -> str:
     for size, letter in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
-        if tick >= size:
+        if tick >= size and not suffix:
             return f"{tick / size:g}{letter}"
-    return f"{tick:.12f}".rstrip("0").rstrip(".")
+    return f"{tick:,.12f}".rstrip("0").rstrip(".") + suffix
 
 
 def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -> go.Figure:
@@ -156,8 +157,8 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
     copy = go.Figure(source)
     layout = copy.layout
     size = 14 if width >= 520 else 11
-    title = _wrapped(layout.title.text, (width - 16) / (0.56 * (size + 3)))
-    subtitle = _wrapped(layout.title.subtitle.text, (width - 16) / (0.5 * (size - 1)))
+    title = _wrapped(layout.title.text, (width - 16) / (0.61 * (size + 3)))
+    subtitle = _wrapped(layout.title.subtitle.text, (width - 16) / (0.53 * (size - 1)))
     heading = round(1.3 * (len(title) * (size + 3) + len(subtitle) * (size - 1)))
     height = layout.height or 380
     lines = [f"<b>{line}</b>" for line in title]
