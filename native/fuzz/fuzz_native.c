@@ -5,6 +5,8 @@ static void look_up(const native_cache *cache, int32_t first, int32_t second) {
     native_followers list = native_find(cache, first, second);
     volatile uint64_t kept = native_may_answer(cache, first, second) + native_total(&list);
     CHECK(list.best.count == 0 || token_is_valid(list.best.token));
+    int32_t answer = native_answer(cache, first, second);
+    CHECK(answer == NO_TOKEN || token_is_valid(answer));
     for (int32_t token = 0; token < FUZZ_VOCABULARY; token++) kept = native_count(&list, token);
     (void)kept;
 }
