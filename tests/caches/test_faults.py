@@ -16,7 +16,7 @@ import workbench as wb
 from tests.caches.files import counted, llama_record, read_llama, write_llama, zipf_ids
 from workbench.caches.operations import cache_from_counts
 from workbench.caches.records import FORMATS, Budget, Tally
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchWarning
 from workbench.progress import reporting_to
 
 each_format = pytest.mark.parametrize("format", FORMATS)
@@ -91,6 +91,20 @@ def test_a_constmap_with_a_count_of_zero_is_refused(tmp_path):
     path.write_bytes(path.read_bytes()[:28] + bytes(4) + path.read_bytes()[32:])
     with pytest.raises(InputError, match="count of 0"):
         wb.open_cache(path)
+
+
+def test_an_empty_file_is_an_empty_cache_with_a_warning(tmp_path):
+    with pytest.warns(WorkbenchWarning, match="is empty"):
+        assert wb.open_cache(write_llama(tmp_path / "empty", {})).info()["ngrams"] == 0
+
+
+def test_a_cache_can_be_rebuilt_inside_its_corpus_folder(word_tokenizer, tmp_path):
+    folder, tokenizer = tmp_path / "notes", word_tokenizer("a", "b")
+    folder.mkdir()
+    (folder / "text").write_text("a b a")
+    for _ in range(2):
+        cache = wb.build_cache(wb.corpus(folder, tokenizer=tokenizer), folder / "cache")
+        assert read_llama(cache.path) == {(0, 1): {0: 1}}
 
 
 def test_only_files_are_caches(tmp_path):

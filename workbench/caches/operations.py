@@ -35,7 +35,12 @@ _STATIC_ORDER = 2
 
 def open_cache(path: PathLike | Cache) -> Cache:
     """Recognises a llama, constmap or native cache by its content, and checks it."""
-    return path if isinstance(path, Cache) else Cache(store.user_path(path))
+    if isinstance(path, Cache):
+        return path
+    cache = Cache(store.user_path(path))
+    if cache.facts()["bytes"] == 0:  # Valid, but also what a failed llama-lookup-merge leaves.
+        warnings.warn(f"{path} is empty, so it holds no n-grams.", WorkbenchWarning, stacklevel=2)
+    return cache
 
 
 def build_cache(
