@@ -149,6 +149,12 @@ def test_the_command_prints_one_json_value(model):
     assert {row["sweep"] for row in result["sweeps"]} == {"depth"}
 
 
+def test_a_bad_corpus_is_refused_before_any_measuring(tmp_path, monkeypatch):
+    monkeypatch.setitem(PARTS, "bandwidth", lambda _: pytest.fail("measured"))
+    with pytest.raises(InputError, match="absent"):
+        wb.survey_machine(corpus=tmp_path / "absent.npy")
+
+
 def test_a_mistake_exits_with_2():
     run = run_cli("machine", "--parts", "thread")
     assert (run.returncode, run.stdout) == (2, "") and "choose from bandwidth" in run.stderr

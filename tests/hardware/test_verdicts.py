@@ -49,7 +49,7 @@ def test_partial_offload(half, words):
     ("speed", "cache_mb", "words"),
     [
         (90, 32, "it is bound by memory"),
-        (30, 32, "bound by compute and by overhead"),
+        (30, 32, "bound more by compute"),
         (150, None, "beats the ceiling"),
         (300, 128, "fit the 128 MB CPU cache"),
     ],
@@ -100,14 +100,14 @@ def measured_caches():
         | {"ngrams": int(1e5 * size**0.5), "peak_mb": peak}
         for format, blow_up in {"llama": 6, "constmap": 1, "native": 1}.items()
         for size in (1.0, 2.0, 4.0)
-        for action, peak in {"load": blow_up * 2 * size**0.75, "build": 20 + 3 * size}.items()
+        for action, peak in {"load": blow_up * 2 * size**0.75, "build": 20 * size**0.5}.items()
     ]
     return pl.DataFrame(rows)
 
 
 def test_the_cache_fit_extends_the_trend_and_knows_the_builders_budget():
     near, far = (estimate_cache(measured_caches(), "llama", size) for size in (16, 1e6))
-    assert (near.file_mb, near.load_mb, near.build_mb) == pytest.approx((16, 96, 68))
+    assert (near.file_mb, near.load_mb, near.build_mb) == pytest.approx((16, 96, 80))
     assert far.build_mb == DEFAULT_MEMORY_MB
     assert estimate_cache(measured_caches(), "constmap", 1e6).build_mb > DEFAULT_MEMORY_MB
 

@@ -22,34 +22,22 @@ def estimate_cache(measured: pl.DataFrame, format: str, corpus_mb: float) -> Cac
         return CacheEstimate(0, 0, 0)
     loads = measured.filter(format=format, action="load")
     builds = measured.filter(format=format, action="build")
-    file_mb = _power_law(loads["corpus_mb"], loads["file_mb"], corpus_mb)
+    file_mb = _power_law(loads, "file_mb", corpus_mb)
     # Loading takes memory in proportion to the file, and the largest says most about that.
     per_file_mb = np.average(loads["peak_mb"] / loads["file_mb"], weights=loads["file_mb"] ** 2)
 
     # Counting spills to disk at its budget. Only a constmap's map must be solved in memory.
-    def solving_mb(ngrams: float) -> float:
-        return lib.wb_constmap_build_bytes(min(int(ngrams), 2**32 - 1)) / 1e6
-
-    build_mb = min(_line(builds["corpus_mb"], builds["peak_mb"], corpus_mb), DEFAULT_MEMORY_MB)
+    build_mb = min(_power_law(builds, "peak_mb", corpus_mb), DEFAULT_MEMORY_MB)
     if format == "constmap":
-        build_mb = max(
-            build_mb, solving_mb(_power_law(loads["corpus_mb"], loads["ngrams"], corpus_mb))
-        )
+        ngrams = min(int(_power_law(loads, "ngrams", corpus_mb)), 2**32 - 1)
+        build_mb = max(build_mb, lib.wb_constmap_build_bytes(ngrams) / 1e6)
     return CacheEstimate(file_mb, float(per_file_mb) * file_mb, build_mb)
 
 
-def _power_law(x: pl.Series, y: pl.Series, at: float) -> float:
+def _power_law(runs: pl.DataFrame, column: str, corpus_mb: float) -> float:
     """New n-grams get rarer as text goes on (Heaps' law). Anchored at the largest measurement."""
-    exponent = np.clip(_slope(np.log(x.to_numpy()), np.log(y.to_numpy())), 0, 1)
-    largest = int(np.argmax(x.to_numpy()))
-    return float(y[largest] * (at / x[largest]) ** exponent)
-
-
-def _line(x: pl.Series, y: pl.Series, at: float) -> float:
-    xs, ys = x.to_numpy(), y.to_numpy()
-    return float(max(ys.mean() + max(_slope(xs, ys), 0) * (at - xs.mean()), ys.min()))
-
-
-def _slope(x: np.ndarray, y: np.ndarray) -> float:
-    """By least squares. A single point is taken to lie on a slope of 1."""
-    return float(np.polyfit(x, y, 1)[0]) if len(x) > 1 else 1.0
+    sizes, values = runs.sort("corpus_mb").select("corpus_mb", column).to_numpy().T
+    exponent = 1.0
+    if len(sizes) > 1 and values.all():
+        exponent = np.clip(np.polyfit(np.log(sizes), np.log(values), 1)[0], 0, 1)
+    return float(values[-1] * (corpus_mb / sizes[-1]) ** exponent)

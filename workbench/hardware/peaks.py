@@ -21,9 +21,11 @@ class _Meter:
 
 
 def _scattered_pairs(ids: str) -> np.ndarray:
+    """Read one by one: touching the whole file would set a peak of its own."""
     tokens = np.load(ids, mmap_mode="r")
     starts = np.linspace(0, len(tokens) - 2, _LOOKUPS, dtype=np.int64)
-    return np.stack([tokens[starts], tokens[starts + 1]], axis=1)
+    offsets = tokens.offset + starts * tokens.itemsize
+    return np.stack([np.fromfile(ids, tokens.dtype, 2, offset=offset) for offset in offsets])
 
 
 def _draft_from(drafter: Drafter, pairs: np.ndarray) -> None:
@@ -58,8 +60,9 @@ def running(model_path: str, ctx: int, ids: str, cache: str, stage: str) -> list
     llama.library()
     model, pairs, static = sources.model(model_path), _scattered_pairs(ids), open_cache(cache)
     meter = _Meter()
-    # What a GPU holds is not counted as resident everywhere.
-    with Session(model, ctx=ctx, gpu_layers=0) as session:
+    # What a GPU holds may not count as resident, and mapped weights that the engine has repacked
+    # count twice, though the system is free to drop the mapped copy.
+    with Session(model, ctx=ctx, gpu_layers=0, mapped=False) as session:
         timing.fill_to(session, ctx - 1)
         session.decode([0])
         alone = meter.peak_mb()

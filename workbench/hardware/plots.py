@@ -1,5 +1,6 @@
 """Figures of a survey's tables. Points are medians, and whiskers span the repeats."""
 
+import textwrap
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +12,6 @@ from workbench.errors import InputError
 from workbench.plot import theme
 
 _SPREAD = "median and range of the repeats"
-_FORMAT_STAGES = {"llama": "baseline", "constmap": "precheck", "native": "tuned"}
 _PHASES = {
     "generation": "Generation",
     "prompt": "Prompt processing",
@@ -25,7 +25,7 @@ _SWEEPS = {
     "threads": ("Speed by thread count, on the CPU", "Threads", "tokens_per_s"),
     "depth": ("Generation as the context fills", "Tokens in the context", "tokens_per_s"),
     "batch": ("Speed by batch size", "Batch size (tokens)", "tokens_per_s"),
-    "quantisation": ("Speed by precision", "Precision, read per token", "tokens_per_s"),
+    "quantisation": ("Speed by precision", "Precision, and bytes read a token", "tokens_per_s"),
     "gpu_layers": ("Speed by layers on the GPU", "Layers on the GPU", "tokens_per_s"),
     "concurrency": ("Each request's speed, alone and as one of two", "", "tokens_per_s"),
     "start": ("Cold and warm start of a mapped model", "", "ms"),
@@ -94,7 +94,7 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
     gb_s, peak = frame["bandwidth_gb_s"][0], frame["peak_gflops"][0]
     ridge = peak / gb_s
     intensities = [*frame["flops_per_byte"], ridge]
-    low, high = min(intensities) / 2, max(intensities) * 2
+    low, high = min(intensities) / 2, max(intensities) * 3
     figure = theme.figure(
         "One token waits for memory or for arithmetic; a batch reuses each byte",
         subtitle=f"{frame['model'][0]} on the CPU, {frame['source'][0]}; {_SPREAD}",
@@ -117,7 +117,7 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
             name=_PHASES[phase],
             mode="markers+text",
             marker={"color": colour, "size": 11},
-            text=[f" batch {size}<br> {theme.number(rate)}/s" for size, rate in speeds.rows()],
+            text=[f" batch {size}<br> {theme.number(rate)} tok/s" for size, rate in speeds.rows()],
             textposition="bottom right",
         )
     figure.update_xaxes(theme.log_axis(low, high))
@@ -203,7 +203,7 @@ def projections(frame: pl.DataFrame) -> go.Figure:
 
 def startup(frame: pl.DataFrame) -> go.Figure:
     """A static cache's load time by format and size, cold and warm."""
-    _require(frame, "startup", ["format", "corpus_mb", "state", "load_ms", "first_use_ms"])
+    _require(frame, "startup", ["format", "stage", "corpus_mb", "state", "load_ms", "first_use_ms"])
     figure = theme.figure(
         "Starting with a static cache",
         subtitle=f"loading and the first lookups, {frame['source'][0]}; {_SPREAD}",
@@ -214,7 +214,7 @@ def startup(frame: pl.DataFrame) -> go.Figure:
     )
     frame = frame.with_columns(ms=pl.col("load_ms") + pl.col("first_use_ms"))
     for (format, state), rows in frame.group_by("format", "state", maintain_order=True):
-        colour = theme.stage_colour(_FORMAT_STAGES.get(str(format), ""))
+        colour = theme.stage_colour(rows["stage"][0])
         figure.add_scatter(
             **_spread(rows.sort("corpus_mb"), "corpus_mb", "ms", colour),
             name=theme.escape(f"{format}, {state}"),
@@ -229,36 +229,46 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
     """What each model needs with a cache in `format`, against the usable memory of each tier."""
     _require(frame, "fits", ["tier", "usable_gb", "model", "format", "total_gb"])
     if format not in frame["format"]:
-        raise InputError(f"There is no format {format!r}; choose from {', '.join(_FORMAT_STAGES)}.")
+        known = ", ".join(frame["format"].unique(maintain_order=True))
+        raise InputError(f"There is no format {format!r}; choose from {known}.")
     rows = frame.filter(format=format)
     models = rows.unique("model", maintain_order=True).sort("total_gb")
     figure = theme.figure(
         "What fits in memory",
         subtitle=(
             f"estimated, for a context of up to {rows['ctx'].to_numpy().max():,} and a {format} "
-            f"cache of {rows['corpus_mb'][0]:,.0f} MB of text; lines mark the usable three quarters"
+            f"cache of {rows['corpus_mb'][0]:,.0f} MB of text. Each line is what a machine with "
+            "that many GB can spare."
         ),
-        y="GB needed",
-        height=460,
+        x="GB needed",
+        height=420,
         alt="Stacked bars of memory needed by each model, against lines for each size of memory.",
     )
-    names = [theme.escape(name) for name in models["model"]]
+    names = [
+        theme.escape(textwrap.fill(name, 16)).replace("\n", "<br>") for name in models["model"]
+    ]
     parts = {"weights": "Weights", "kv": "KV cache", "working": "Working", "cache": "Static cache"}
     for colour, (column, label) in zip(theme.SERIES, parts.items(), strict=False):
         sizes = models[f"{column}_gb"].to_list()
-        figure.add_bar(x=names, y=sizes, name=label, marker_color=colour, width=0.6)
+        figure.add_bar(
+            x=sizes, y=names, orientation="h", name=label, marker_color=colour, width=0.6
+        )
     for tier, usable in rows.select("tier", "usable_gb").unique(maintain_order=True).rows():
         own = not tier[0].isdigit()
-        figure.add_hline(
-            y=usable,
-            line={"color": theme.BAD if own else theme.MUTED, "dash": "dot", "width": 1 + own},
-            opacity=1,
-            annotation={
-                "text": theme.escape(tier),
-                "font_color": theme.BAD if own else theme.MUTED,
-            },
-            annotation_position="bottom left" if own else "top left",
+        colour = theme.BAD if own else theme.MUTED
+        figure.add_vline(
+            x=usable, line={"color": colour, "dash": "dot", "width": 1 + own}, opacity=1
         )
-    top = 1.08 * frame.select("usable_gb", "total_gb").to_numpy().max()
-    figure.update_yaxes(range=[0, top], showgrid=False)
-    return figure.update_layout(barmode="stack", legend_traceorder="normal")
+        figure.add_annotation(
+            text=theme.escape(tier.removesuffix(" GB")),
+            font_color=colour,
+            x=usable,
+            y=1,
+            yref="paper",
+            yanchor="bottom",
+            yshift=18 if own else 0,
+        )
+    right = 1.04 * frame.select("usable_gb", "total_gb").to_numpy().max()
+    figure.update_xaxes(range=[0, right], showgrid=False)
+    figure.update_yaxes(autorange="reversed")
+    return figure.update_layout(barmode="stack", legend_traceorder="normal", margin_t=40)

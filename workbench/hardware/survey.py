@@ -21,6 +21,7 @@ from workbench.hardware.roofline import roofline_part
 from workbench.host import conditions, memory
 from workbench.host.describe import machine
 from workbench.host.processor import fast_cores
+from workbench.inputs import corpora
 from workbench.models import sources
 from workbench.models.model import Model
 from workbench.progress import progress
@@ -149,6 +150,8 @@ def survey_machine(
     """
     wanted = checked_parts(PARTS if parts is None else parts)
     effort = SMALLEST if settings.quick() else QUICK if quick else FULL
+    if {"startup", "fits"} & set(wanted):
+        corpus = corpora.corpus(corpus)  # A mistake in it should show now, not minutes from now.
     survey = Survey(Bench(effort, corpus, None if model is None else sources.model(model)))
     try:
         if wanted:

@@ -76,7 +76,7 @@ def roofline(frame: pl.DataFrame, cache_bytes: int | None) -> str:
     elif speed >= ceiling * _MEMORY_BOUND:
         bound = "it is bound by memory"
     else:
-        bound = "it is bound by compute and by overhead, not by memory"
+        bound = "it is bound more by compute and by overhead than by memory"
     share = prompt_speed / prompt_ceiling
     return (
         f"Generation reads {number(read_mb)} MB a token and reaches {number(speed)} of the "
@@ -215,12 +215,13 @@ def build(frame: pl.DataFrame, ours: str) -> str:
 def startup(frame: pl.DataFrame, pace: str) -> str:
     largest = frame.filter(pl.col("corpus_mb") == pl.col("corpus_mb").max())
     state = "cold" if "cold" in largest["state"] else "warm"
+    ready = pl.col("load_ms") + pl.col("first_use_ms")
     medians = largest.filter(state=state).group_by("format", maintain_order=True)
-    rows = medians.agg(pl.col("load_ms", "tokens_to_amortise").median()).rows()
+    rows = medians.agg(ready.median(), pl.col("tokens_to_amortise").median()).rows()
     loads = ", ".join(f"{number(ms)} ms as {name}" for name, ms, _ in rows)
     tokens = ", ".join(f"{count:,.0f}" for *_, count in rows)
     return (
-        f"The cache of {number(largest['corpus_mb'][0])} MB of text loads {state} in {loads}. "
+        f"The cache of {number(largest['corpus_mb'][0])} MB of text starts {state} in {loads}. "
         f"Start-up falls below 1% of generation after {tokens} tokens, {pace}."
     )
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 _SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
 # Files often name one end token of several, so llama.cpp also knows these by their text.
 _END_TEXTS = {
-    *("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>", "<｜end▁of▁sentence｜>", "<EOT>"),
+    *("<|endoftext|>", "<|end_of_text|>", "<eos>", "<｜end▁of▁sentence｜>", "<EOT>"),
     *("<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|end|>", "<end_of_turn>", "<turn|>"),
     *("<|return|>", "<|call|>"),
 }
@@ -96,7 +96,9 @@ class Model:
     def end_tokens(self) -> frozenset[int]:
         """The ids that end an answer: none, one or several."""
         declared = {self._special_id(role) for role in ("eos", "eot", "eom")}
-        named = {token for token, text in enumerate(self._vocabulary) if text in _END_TEXTS}
+        # In gpt-oss's format <|end|> closes a thought, and <|return|> the answer.
+        texts = _END_TEXTS - {"<|end|>"} if "<|return|>" in self._vocabulary else _END_TEXTS
+        named = {token for token, text in enumerate(self._vocabulary) if text in texts}
         return frozenset(token for token in declared | named if token is not None)
 
     def chat_prompt(self, messages: chat.Messages) -> str:

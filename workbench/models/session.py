@@ -48,6 +48,7 @@ class Session:
         batch: int = 512,
         gpu_layers: int | None = None,
         sequences: int = 1,
+        mapped: bool = True,
     ) -> None:
         self.model = model
         self.ctx = whole_number("ctx", ctx, 1, 2**24)
@@ -64,7 +65,7 @@ class Session:
         self._owned: list[tuple[Any, Any]] = []
         self._release = weakref.finalize(self, _free, self._owned)
         try:
-            loaded = self._own(weights.load(model, layers), lambda _: None).pointer
+            loaded = self._own(weights.load(model, layers, mapped), lambda _: None).pointer
             self._context = self._make_context(loaded)
         except BaseException:
             self._release()

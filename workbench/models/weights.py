@@ -3,7 +3,6 @@
 import os
 import weakref
 from pathlib import Path
-from typing import Any
 
 from workbench import store
 from workbench.errors import InputError
@@ -20,10 +19,12 @@ _known_to_run: set[str] = set()
 class Weights:
     """Freed when the last reference goes."""
 
-    def __init__(self, path: Path, name: str, gpu_layers: int) -> None:
+    def __init__(self, path: Path, name: str, gpu_layers: int, mapped: bool = True) -> None:
         lib = llama.library()
         settings = lib.llama_model_default_params()
         settings.n_gpu_layers = gpu_layers
+        if not mapped:
+            settings.load_mode = lib.LLAMA_LOAD_MODE_NONE
         llama.logged_error()
         self.pointer = lib.llama_model_load_from_file(os.fsencode(path), settings)
         if not self.pointer:
@@ -36,7 +37,7 @@ class Weights:
             raise InputError(f"{name} does not generate token by token; pick another model.")
 
 
-def load(model: Model, gpu_layers: int) -> Weights:
+def load(model: Model, gpu_layers: int, mapped: bool) -> Weights:
     gpu_layers = gpu_layers if llama.has_gpu() else 0
     try:
         identity = store.key_of(model.files, [store.file_state(file) for file in model.files])
@@ -45,8 +46,8 @@ def load(model: Model, gpu_layers: int) -> Weights:
     if identity not in _known_to_run:
         _try_elsewhere_first(model, gpu_layers)
         _known_to_run.add(identity)
-    key = f"{identity} {gpu_layers}"
-    weights = _loaded.get(key) or Weights(model.path, model.name, gpu_layers)
+    key = f"{identity} {gpu_layers} {mapped}"
+    weights = _loaded.get(key) or Weights(model.path, model.name, gpu_layers, mapped)
     _loaded[key] = weights
     return weights
 
@@ -64,7 +65,7 @@ def _try_elsewhere_first(model: Model, gpu_layers: int) -> None:
         raise InputError(f"{error} Fetch the file again, or pick another model.") from None
 
 
-def run_one_token(path: str, name: str, gpu_layers: int) -> Any:
+def run_one_token(path: str, name: str, gpu_layers: int) -> bool:
     lib = llama.library()
     weights = Weights(Path(path), name, gpu_layers)
     settings = lib.llama_context_default_params()
