@@ -8,6 +8,9 @@ from pathlib import Path
 
 import pytest
 
+import workbench as wb
+from workbench.errors import UnavailableError
+
 ROOT = Path(__file__).resolve().parent.parent
 
 
@@ -22,6 +25,14 @@ def reference_file(name):
 def program(name):
     """The path of a program on PATH; the test skips without it."""
     return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+
+
+def default_model():
+    """The test skips if it cannot be downloaded."""
+    try:
+        return wb.model()
+    except UnavailableError as error:
+        pytest.skip(str(error))
 
 
 def run_cli(*arguments, **options):

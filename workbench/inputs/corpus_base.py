@@ -50,6 +50,10 @@ class Corpus(ABC):
     def token_blocks(self, *, threads: int | None = None) -> Iterator[TokenArray]:
         """The same ids in consecutive arrays, in bounded memory."""
 
+    def text_blocks(self) -> Iterator[bytes]:
+        """The text as it is tokenised, in UTF-8."""
+        raise InputError(f"{self.name} holds token ids and no text. Give the text instead.")
+
     @abstractmethod
     def using(self, tokenizer: Tokenizer) -> "Corpus":
         """The same content with another tokenizer."""

@@ -67,6 +67,9 @@ class TextCorpus(Corpus):
         blocks = encode_stream(self.tokenizer.encoder, self._text("Tokenising"), threads)
         return (block for block in blocks if block.size)
 
+    def text_blocks(self) -> Iterator[bytes]:
+        return self._text("Reading")
+
     def using(self, tokenizer: Tokenizer) -> Corpus:
         if tokenizer is self.tokenizer:
             return self

@@ -43,7 +43,7 @@ def benchmark(
     ctx = whole_number("ctx", ctx, 2, MAX_CONTEXT)
     repeats = whole_number("repeats", repeats, 1, MOST_REPEATS)
     source = open_corpus(corpus)
-    whole, played = _static_and_replayed(source, text)
+    whole, played = static_and_replayed(source, text)
     ids = playable_ids(played, ctx)
     parts = _prefixes(whole, sizes_mb)
 
@@ -72,7 +72,7 @@ def benchmark(
     return pl.concat(frames).select("corpus", "static_mb", pl.exclude("corpus", "static_mb"))
 
 
-def _static_and_replayed(source: Corpus, text: CorpusSource | None) -> tuple[Corpus, Corpus]:
+def static_and_replayed(source: Corpus, text: CorpusSource | None) -> tuple[Corpus, Corpus]:
     if isinstance(text, Corpus):
         return source, text
     if text is not None:

@@ -18,11 +18,11 @@ def replay_peak_mb(stage: str, ids: TokenArray, ctx: int, draft: int, file: Cach
         tokens = Path(folder, "ids.npy")
         np.save(tokens, ids)
         arguments = (stage, tokens, ctx, draft, file and file.path, file and file.format)
-        return in_fresh_process(f"Measuring the memory of {stage}", _peak_here, *arguments) / 1e6
+        return in_fresh_process(f"Measuring the memory of {stage}", bare_replay, *arguments) / 1e6
 
 
-def _peak_here(stage: str, tokens: str, ctx: int, draft: int, path: str, format: str) -> int:
-    # Not through Drafter, whose check of the file would add its own memory to the peak.
+def bare_replay(stage: str, tokens: str, ctx: int, draft: int, path: str, format: str) -> int:
+    """Gives the peak bytes. Drafter is left out, as its check of the file would add to them."""
     ids = np.load(tokens)
     opening = (stage, native_limits(None), path, format)
     drafter = Handle.opened_by(lib.wb_stage_open, *opening, free=lib.wb_drafter_free, what="stage")

@@ -1,0 +1,116 @@
+"""Races `tuned` and the builder against `precheck` and against llama.cpp's own tools."""
+
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from workbench.caches.operations import build_cache
+from workbench.inputs.corpora import Corpus
+from workbench.measure import programs
+from workbench.measure.replay import replay
+from workbench.progress import progress
+
+LLAMA, OURS = "llama.cpp", "workbench"
+
+# What is compared: its label, the measure, whether there is a static cache, and the two arms.
+_COMPARISONS = [
+    ("µs per drafted token", "us_per_drafted", True, LLAMA, "tuned"),
+    ("µs per drafted token", "us_per_drafted", False, LLAMA, "tuned"),
+    ("µs per drafted token", "us_per_drafted", True, "precheck", "tuned"),
+    ("µs per drafted token", "us_per_drafted", False, "precheck", "tuned"),
+    ("µs, merges counted", "us_with_merges", True, "precheck", "tuned"),
+    ("µs, merges counted", "us_with_merges", False, "precheck", "tuned"),
+    ("µs per drafted token", "us_per_drafted", True, "baseline", LLAMA),
+    ("µs per drafted token", "us_per_drafted", False, "baseline", LLAMA),
+    ("ms to load", "load_ms", True, LLAMA, "tuned"),
+    ("MB of file", "file_mb", True, "tuned", LLAMA),
+    ("s to build", "build_s", True, LLAMA, OURS),
+    ("peak MB to build", "build_peak_mb", True, LLAMA, OURS),
+]
+# These take under a second, so each round runs them several times and keeps the median.
+_QUICK_STAGES, _QUICK_RUNS = ["precheck", "tuned"], 5
+
+Measured = tuple[str, bool, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Race:
+    corpus: Corpus
+    text: Corpus
+    ctx: int
+    draft: int
+    # The GGUF that llama.cpp's tools need. Without one, only our own stages run.
+    model: Path | None = None
+    build: bool = True
+
+    def run(self, repeats: int) -> pl.DataFrame:
+        """A row for each `repeat`, `arm` and `measure`. Every arm runs once in each round."""
+        rows = []
+        with tempfile.TemporaryDirectory() as name, progress("Racing", repeats, "round") as bar:
+            folder = Path(name)
+            if self.model:
+                _write_text(self.text, folder / "text.txt")
+                _write_text(self.corpus, folder / "corpus.txt")
+            for repeat in range(repeats):
+                for arm, static, values in self._round(folder):
+                    run = {"repeat": repeat, "arm": arm, "static": static}
+                    rows += [
+                        run | {"measure": key, "value": value} for key, value in values.items()
+                    ]
+                    bar.advance(0)
+                bar.advance()
+        return pl.DataFrame(rows, schema_overrides={"value": pl.Float64})
+
+    def _round(self, folder: Path) -> Iterator[Measured]:
+        cache = build_cache(self.corpus)
+        yield LLAMA, True, {"file_mb": cache.path.stat().st_size / 1e6}
+        yield "tuned", True, {"file_mb": cache.as_format("native").path.stat().st_size / 1e6}
+        for static in (None, cache):
+            if self.model:
+                given = (self.model, folder / "text.txt", self.ctx, self.draft)
+                yield LLAMA, bool(static), programs.lookup_stats(*given, static and static.path)
+            yield from self._replays(static, _QUICK_STAGES, _QUICK_RUNS)
+            if self.model:
+                yield from self._replays(static, ["baseline"], 1)
+        if self.model and self.build:
+            files = (folder / "corpus.txt", folder / "built")
+            yield LLAMA, True, programs.lookup_create(self.model, *files)
+            with tempfile.TemporaryDirectory() as empty:
+                yield OURS, True, programs.workbench_create(str(self.model), *files, Path(empty))
+
+    def _replays(self, static: Any, stages: list[str], runs: int) -> Iterator[Measured]:
+        frame = replay(
+            self.text, static=static, stages=stages, ctx=self.ctx, draft=self.draft, repeats=runs
+        )
+        with_merges = pl.col("us_per_drafted") * (1 + pl.col("merge_ms") / pl.col("draft_ms"))
+        middle = frame.group_by("stage", maintain_order=True).agg(
+            pl.col("us_per_drafted", "load_ms").median(), us_with_merges=with_merges.median()
+        )
+        for row in middle.to_dicts():
+            yield row.pop("stage"), bool(static), row
+
+
+def ratios(raced: pl.DataFrame) -> pl.DataFrame:
+    """Each comparison that was run: both medians, and the ratio within a round with its range."""
+    rows = []
+    for label, measure, static, first, second in _COMPARISONS:
+        chosen = raced.filter(measure=measure, static=static).drop_nulls("value")
+        a, b = (chosen.filter(arm=arm)["value"] for arm in (first, second))
+        if len(a) and len(b):
+            ratio = a / b
+            rows.append(
+                {"measure": label, "static": static}
+                | {"a": first, "a_median": a.median(), "b": second, "b_median": b.median()}
+                | {"a_over_b": ratio.median(), "lowest": ratio.min(), "highest": ratio.max()}
+            )
+    return pl.DataFrame(rows)
+
+
+def _write_text(corpus: Corpus, path: Path) -> None:
+    """The plain file that llama.cpp needs, whatever form the corpus came in."""
+    with path.open("wb") as file:
+        file.writelines(corpus.text_blocks())
