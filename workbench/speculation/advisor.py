@@ -57,7 +57,9 @@ def advise(
     if state not in STATES:
         raise InputError(f'state must be "isolated" or "shared", not {state!r}.')
     names = FAMILIES if drafters is None else setup.as_drafters(drafters)
-    given = [drafter(one).fresh() for one in names]
+    families = [name for name in names if name in FAMILIES]
+    given = [drafter(one).fresh() for one in names if one not in FAMILIES]
+    setup.number_twins(given)
     curve = None if curve is None else VerifyCurve.of(curve)
     items = workload_sources.load(workloads)
     items = recording.first_of_each(items, prompts if max_prompts is None else max_prompts)
@@ -72,20 +74,23 @@ def advise(
     if model:
         setup.check_caches(given, model)
     no_default = model is None and isinstance(static, str) and static == static_value.DEFAULT_CORPUS
-    wanted = static is not None and not no_default and "ngram-cache" in names
+    wanted = static is not None and not no_default and "ngram-cache" in families
     cache = static_value.static_cache(static, tokenizer) if wanted else None
     transcripts = recording.record(items, model, max_tokens, lambda ctx: engine().session(ctx))
 
     with ExitStack() as stack:
         ctx = max(one.context for one in transcripts)
         session = functools.cache(lambda: stack.enter_context(engine().session(ctx)))
-        own = [one for one, name in zip(given, names, strict=True) if name not in FAMILIES]
-        curve = curve or curve_for(session(), transcripts, own)
+        curve = curve or curve_for(session(), transcripts, given)
         longest = max(one.max_tokens for one in transcripts) - 2
-        tried = candidates(names, curve, cache, shared=state == "shared", longest=longest)
+        tried = candidates(
+            [*families, *given], curve, cache, shared=state == "shared", longest=longest
+        )
         setup.warn_of_leaks(tried, transcripts)
         around = Surroundings(curve, tokenizer)
-        by_key = {(one.name, one.settings_text, one.state): one for one in tried}
+        by_key: dict[tuple[str, ...], Speculator] = {
+            (one.name, one.settings_text, one.state): one for one in tried
+        }
         ranking, real = rank(transcripts, tried, around), None
         if verify:
             arms = {
@@ -103,13 +108,17 @@ def rank(transcripts: list[Request], tried: list[Speculator], around: Surroundin
     workloads, rows = by_workload(transcripts), []
     with progress("Replaying drafters", len(tried), "setting") as bar:
         for one in tried:
-            about = dict(zip(ARM, (one.name, one.settings_text, one.state), strict=True))
-            about |= {"server_flags": one.server_flags}
-            uses_static = one.settings.get("static") is not None
+            about = {
+                "drafter": one.name,
+                "settings": one.settings_text,
+                "state": one.state,
+                "server_flags": one.server_flags,
+                "uses_static": one.settings.get("static") is not None,
+            }
             for order, (workload, requests) in enumerate(workloads.items()):
                 head = {"order": order, "workload": workload, "requests": len(requests)}
                 prediction = simulate.predict(requests, one, around)
-                rows.append(head | about | {"uses_static": uses_static} | prediction)
+                rows.append(head | about | prediction)
             bar.advance()
     ms, column = pl.col("predicted_ms"), pl.col
     plain_ms = ms.filter(column("drafter") == "none").first().over("workload")

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import Any, Protocol
 
-from workbench.engine.binding import raise_for, lib, new, query, text
+from workbench.engine.binding import lib, new, query, raise_for, text
 from workbench.engine.native_drafter import NativeDrafter
 from workbench.errors import InputError
 from workbench.token_ids import as_token_ids

@@ -74,7 +74,7 @@ def compare_drafters(
     repeats = whole_number("repeats", _or(repeats, default_repeats), 1, 1000)
     given = [setup.with_static(one, static) for one in setup.as_drafters(drafters)]
     arms = [drafter("none"), *(arm.fresh() for arm in given if arm.name != "none")]
-    _number_twins(arms)
+    setup.number_twins(arms)
     items = recording.first_of_each(workload_sources.load(workloads), max_prompts)
     curve = None if curve is None else VerifyCurve.of(curve)
 
@@ -92,12 +92,3 @@ def compare_drafters(
 
 def _or(value: int | None, default: int) -> int:
     return default if value is None else value
-
-
-def _number_twins(arms: list[Any]) -> None:
-    """Two lambdas share a name, and one drafter may be run against itself to see the noise."""
-    seen: dict[tuple[str, str], int] = {}
-    for arm in arms:
-        count = seen[arm.label, arm.state] = seen.get((arm.label, arm.state), 0) + 1
-        if count > 1:
-            arm.name = f"{arm.name} #{count}"

@@ -29,6 +29,7 @@ class VerifyCurve:
     checkpoint_ms: float = 0.0
     restore_ms: float = 0.0
     source: str = "estimated"
+    spread: float = 0.0  # how far the timings lay from the curve, on average, as a share of it
 
     @classmethod
     def of(cls, given: "VerifyCurve | Sequence[float]") -> "VerifyCurve":

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
@@ -196,7 +197,10 @@ class Speculator:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, str | os.PathLike) or hasattr(value, "path"):
-        return Path(getattr(value, "path", value)).name
+        path = Path(getattr(value, "path", value))
+        # A stored cache is named by a hash, which tells a reader less than its size.
+        stored = re.fullmatch("[0-9a-f]{64}", path.stem) and path.is_file()
+        return f"{path.stat().st_size / 1e6:.3g}MB" if stored else path.name
     if hasattr(value, "pass_ms") or isinstance(value, Sequence) or hasattr(value, "tolist"):
         return "given"
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -210,5 +214,4 @@ def _text(value: Any) -> str:
         return "(" + " ".join(f"{key}={_text(item)}" for key, item in value.items()) + ")"
     if isinstance(value, tuple):
         return ",".join(map(_text, value))
-    # A stored cache is named by a hash, of which the start is enough.
-    return f"{value:g}" if isinstance(value, float) else f"{value!s:.24}"
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -3,6 +3,7 @@
 import random
 import statistics
 import time
+import warnings
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise, product
@@ -12,6 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from workbench import settings, store
+from workbench.errors import WorkbenchWarning
 from workbench.host.describe import machine
 from workbench.models.session import Session
 from workbench.models.timing import fill_to, filler
@@ -32,6 +34,7 @@ _SMALL_BATCH, _SMALL_REPEATS = 12, 2
 _PLAIN_EVERY = 4
 _WORTH_ANOTHER_DEPTH = 64
 _DRIFT_WINDOW = 15
+_NOISY, _TIMEABLE_MS = 0.2, 1
 _OUTLIER = 0.3  # in log time
 
 
@@ -68,7 +71,10 @@ def stored_curve(engine: Engine) -> VerifyCurve:
     how = machine()["label"], engine.threads, engine.gpu_layers, settings.quick()
     key = store.key_of(CURVE_VERSION, engine.model.content_hash, *how)
     path = store.stored("curves", key, ".json", lambda path: path.write_text(measured()))
-    return VerifyCurve.from_json(path.read_text())
+    curve = VerifyCurve.from_json(path.read_text())
+    if curve.spread > _NOISY:
+        path.unlink(missing_ok=True)  # good enough for now, but not to keep
+    return curve
 
 
 def _affordable(
@@ -100,18 +106,28 @@ def measure_curve(
             fill_to(session, depths[row])
             _time_passes(session, [largest_batch], defaultdict(list))  # warm-up
             for at, size in enumerate(order.sample(sizes, len(sizes))):
-                samples.append((row, size, *_time_passes(session, [size], extras)))
+                samples.append((row, size, _time_passes(session, [size], extras)[0]))
                 if at % _PLAIN_EVERY == 0:
                     resized, *steady = _time_passes(session, [1, 1, 1], extras)
                     samples += [(row, 1, ms) for ms in steady]
                     extras["resize_ms"].append(resized - statistics.mean(steady))
                 bar.advance()
     typical = {name: max(0.0, statistics.median(times)) for name, times in extras.items()}
+    table = steadied(samples)
+    spread = statistics.mean(abs(ms / table[row, size - 1] - 1) for row, size, ms in samples)
+    if spread > _NOISY and table.min() > _TIMEABLE_MS:
+        warnings.warn(
+            f"The model's passes varied by {spread:.0%}, so predictions will be rough. "
+            "Close other programs, and measure again.",
+            WorkbenchWarning,
+            stacklevel=2,
+        )
     return VerifyCurve(
         tuple(depths),
-        tuple(map(tuple, steadied(samples).round(4).tolist())),
+        tuple(map(tuple, table.round(4).tolist())),
         replays=not session.can_roll_back,
         source="measured here",
+        spread=float(spread),
         **typical,
     )
 

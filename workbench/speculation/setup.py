@@ -80,3 +80,12 @@ def _holds(cache: Any, answer: tuple[int, ...]) -> bool:
     return len(rarest) == _LEAK_PROBES and all(
         third in cache.followers(first, second)["token"] for first, second, third in rarest
     )
+
+
+def number_twins(arms: list[Speculator]) -> None:
+    """Two lambdas share a name, and one drafter may be run against itself to see the noise."""
+    seen: dict[tuple[str, str], int] = {}
+    for arm in arms:
+        count = seen[arm.label, arm.state] = seen.get((arm.label, arm.state), 0) + 1
+        if count > 1:
+            arm.name = f"{arm.name} #{count}"

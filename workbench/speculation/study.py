@@ -9,6 +9,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from workbench.inputs.corpora import corpus
+from workbench.models.model import Model
 from workbench.publish.results import save_results
 from workbench.speculation import intervals, setup, static_value
 from workbench.speculation.advice import prediction_errors
@@ -49,9 +51,15 @@ def drafters(folder: Path, repeats: int = 3) -> None:
         curve = curve_for(session, transcripts, [])
     arms = contenders(curve)
     runs = compare_drafters(arms, workloads=HELD_OUT, curve=curve, repeats=repeats).runs
-    ranking = with_measurements(rank(transcripts, arms, Surroundings(curve)), runs)
-    frames = {"drafter_runs": runs, "drafter_ranking": ranking, "verify_curve": curve.frame()}
-    save_results(folder, frames, model=engine.model, settings={"repeats": repeats})
+    report(folder, engine.model, curve, arms, runs)
+
+
+def report(
+    folder: Path, model: Model, curve: VerifyCurve, arms: list[Speculator], runs: pl.DataFrame
+) -> None:
+    ranking = with_measurements(rank(read_transcripts(HELD_OUT), arms, Surroundings(curve)), runs)
+    frames = {"comparison": runs, "comparison_ranking": ranking, "verify_curve": curve.frame()}
+    save_results(folder, frames, model=model)
     print(_pivot(intervals.summarise(runs), "speedup"))
     against = intervals.summarise(runs, against="adaptive")
     print(against.filter(workload=intervals.ALL_WORKLOADS).select("label", "^speedup.*$"))
@@ -63,7 +71,7 @@ def drafters(folder: Path, repeats: int = 3) -> None:
 def follow_up(folder: Path, repeats: int = 8) -> None:
     """Copying, with three builds of the same drafter, with and without a static cache."""
     model = setup.Engine.of(None, None, None).model
-    text = static_value.corpus(static_value.DEFAULT_CORPUS, tokenizer=model.tokenizer).static_part
+    text = corpus(static_value.DEFAULT_CORPUS, tokenizer=model.tokenizer).static_part
     frames = []
     for cache in (None, static_value.static_cache(text, model.tokenizer)):
         stages = ["baseline", "precheck", "tuned"]

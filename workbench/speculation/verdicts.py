@@ -33,9 +33,11 @@ def verdict(rows: pl.DataFrame) -> str:
     stock = _best(cold.filter(pl.col("label") == "ngram-cache"))
     if stock and _speedup(stock) < 0.98 and stock.get("acceptance") is not None:
         sentences.append(
-            f"Stock ngram-cache would slow it to {_speedup(stock):.2f}×: only "
-            f"{stock['acceptance']:.0%} of its guesses hold, and verifying the rest is not free."
+            f"Stock ngram-cache would slow it to {_speedup(stock):.2f}×: the "
+            f"{stock['acceptance']:.0%} of its guesses that hold do not repay the longer passes."
         )
+    if best and _pays(best) and (best.get("measured_speedup_low") or 1) < 1:
+        sentences.append("That measurement is within noise; more repeats would settle it.")
     if warm:
         sentences.append(f"Warm from earlier requests, {warm['label']} is {_speed(warm)}.")
     return " ".join(sentences)
