@@ -106,7 +106,7 @@ def test_long_replays_match_the_reference(tmp_path, seed, ctx, limits):
     text = [0]
     while len(text) < min(8000, ctx * 100):
         start = rng.randrange(len(text))
-        text += text[start : start + rng.randrange(8)] + [int(rng.paretovariate(0.4)) % 3000]
+        text += [*text[start : start + rng.randrange(8)], int(rng.paretovariate(0.4)) % 3000]
     static = {}
     for at in range(len(text) // 2):
         seen = static.setdefault((text[at], text[at + 1]), {})

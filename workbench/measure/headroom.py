@@ -11,10 +11,10 @@ import numpy as np
 
 from workbench import paths
 from workbench.caches.cache import Cache
+from workbench.caches.operations import build_cache
 from workbench.engine.binding import lib, long_call, new
 from workbench.errors import UnavailableError
 from workbench.host.fresh import failure_of, run_program
-from workbench.caches.operations import build_cache
 from workbench.inputs.corpora import Corpus
 from workbench.measure.replay import medians, replay
 from workbench.token_ids import TokenArray
