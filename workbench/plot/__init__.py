@@ -25,6 +25,7 @@ _HOMES = {
     "projections": "hardware.plots",
     "startup": "hardware.plots",
     "fits": "hardware.plots",
+    "from_results": "publish.catalogue",
 }
 
 __all__ = [*_HOMES]

@@ -17,6 +17,7 @@ _HOMES = {
     "model_picker": "models.picker",
     "what_fits": "hardware.widgets",
     "machine_part": "hardware.widgets",
+    "ledger": "publish.ledger_view",
 }
 
 __all__ = [*_HOMES]
