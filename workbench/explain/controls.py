@@ -1,10 +1,43 @@
 """Controls that the steppers share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
+import anywidget
 import ipywidgets as ipw
+import traitlets
 
 from workbench.widgets import base
+
+
+class PickView(anywidget.AnyWidget):
+    """Like a TextView, but a click within an element with `data-pick` sends that value back."""
+
+    _esm = """
+    export default { render({ model, el }) {
+      const draw = () => { el.innerHTML = model.get("value"); };
+      model.on("change:value", draw);
+      el.addEventListener("click", (event) => {
+        const picked = event.target.closest("[data-pick]");
+        if (picked) model.send(picked.dataset.pick);
+      });
+      draw();
+      return () => model.off("change:value", draw);
+    } };
+    """
+    value = traitlets.Unicode().tag(sync=True)
+
+    def __init__(self, picked: Callable[[str], None]) -> None:
+        super().__init__(layout={"min_width": "0"})
+        self.on_msg(lambda _view, value, _buffers: picked(value))
+
+    def show(self, *content: str) -> None:
+        self.value = base.join(content)._repr_html_()
+
+
+def action(label: str, act: Callable[[], None], *, icon: str = "") -> ipw.Button:
+    button = ipw.Button(description=label, icon=icon, layout={"width": "auto"})
+    button.on_click(lambda _: act())
+    return button
 
 
 def step_button(label: str, icon: str, control: ipw.Widget, field: str, step: int) -> ipw.Button:

@@ -10,7 +10,7 @@ from workbench.explain.inspection import Facts
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("ch") else "s")
+    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
 
 
 def _state(at: int, path: Sequence[int], found: bool) -> str:

@@ -109,9 +109,7 @@ class StageStepper:
         base.react(settings, self._draw_measurements, self.message)
 
     def _example_button(self, example: tuple[str, str]) -> ipw.Button:
-        button = ipw.Button(description=example[0], tooltip="An example", layout={"width": "auto"})
-        button.on_click(lambda _: setattr(self.words, "value", example[1]))
-        return button
+        return controls.action(example[0], lambda: setattr(self.words, "value", example[1]))
 
     @property
     def _static_mb(self) -> float:

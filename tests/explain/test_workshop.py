@@ -1,0 +1,105 @@
+"""The workshop's notebook, run with the solutions that are folded into it."""
+
+import itertools
+import json
+import os
+import re
+import subprocess
+import sys
+
+import nbformat
+import pytest
+
+import workbench as wb
+from tests.support import ROOT, run_cli
+
+CELLS = nbformat.read(ROOT / "notebooks" / "08_workshop.ipynb", as_version=4).cells
+
+
+def solved_cells():
+    """The code cells, each exercise with a guess made and its solution pasted before the check."""
+    for cell, following in itertools.pairwise(CELLS):
+        if cell.cell_type == "code" and "workshop.check(" in cell.source:
+            solution = re.search(r"```python\n(.*?)```", following.source, re.DOTALL)[1]
+            given, _, check = cell.source.rpartition("\n")
+            yield f"{given}\nguess = 1\n{solution}\n{check}"
+        elif cell.cell_type == "code":
+            yield cell.source
+
+
+@pytest.fixture(scope="module")
+def names():
+    names = {"display": lambda _: None}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setitem(sys.modules, "llama_cpp", None)
+        for source in solved_cells():
+            exec(source, names)
+    return names
+
+
+@pytest.mark.slow
+def test_every_solution_passes_its_check(names):
+    assert names["workshop"].solved == [1, 2, 3, 4, 5, 6]
+    assert "solved 6 of 6" in names["workshop"].summary()
+
+
+def test_without_llama_the_speed_is_called_an_estimate(names):
+    assert names["generation"]["source"][0].startswith("estimated")
+
+
+def test_wrong_answers_get_a_hint_and_are_not_counted(names):
+    workshop, runs, counts = wb.Workshop(), names["runs"], names["counts"]
+    workshop.generation = names["generation"]
+    of_keys = 100 * counts.filter(followers=1)["ngrams"].sum() / counts["ngrams"].sum()
+    least = min(names["gains"], key=names["gains"].get)
+    for exercise, answer, evidence, hint in [
+        (1, "or not to be or", {}, "five tokens"),
+        (1, [2, 3, 0, 1, 6], {}, "back into words"),
+        (2, of_keys, {}, "Count lookups"),
+        (2, "many", {}, "one number"),
+        (3, least, {"runs": runs}, "just before it"),
+        (3, "tuned", {"runs": runs}, "five published"),
+        (3, "nocopy", {"runs": runs.filter(stage="tuned")}, "stages="),
+        (4, 1e5 * names["drafter_us"] / names["model_us"], {"runs": runs}, "units"),
+        (5, wb.Limits(), {}, "the aim is"),
+        (6, wb.own_stage(names["source"], part="search"), {}, "drafts differ"),
+    ]:
+        said = workshop.check(exercise, "a guess", answer, **evidence)
+        assert "Not yet" in said and hint in said, (exercise, answer)
+    assert workshop.solved == []
+
+
+def test_a_prediction_comes_first():
+    workshop = wb.Workshop()
+    assert "Predict first" in workshop.check(1, None, "or not to be that")
+    assert "&lt;b&gt;" in workshop.check(1, "<b>", None)
+    assert workshop.solved == []
+    with pytest.raises(wb.WorkbenchError, match="runs"):
+        workshop.check(3, "nocopy", "nocopy")
+
+
+@pytest.mark.slow
+def test_after_prepare_the_solutions_need_no_network():
+    prepared = run_cli("prepare", "--no-model", "--json")
+    report = json.loads(prepared.stdout)
+    assert prepared.returncode == 0 and report["ready"], prepared.stdout
+    script = [
+        "import socket, sys",
+        "def refuse(*_, **__): sys.exit('the network was used')",
+        "socket.socket.connect = socket.getaddrinfo = refuse",
+        "sys.modules['llama_cpp'], display = None, id",
+        *solved_cells(),
+        "print(workshop.solved, workshop.corpus.tokenizer.name)",
+    ]
+    tokenizer = next(check for check in report["checks"] if check["step"] == "tokenizer")
+    if tokenizer["status"] != "ok":
+        pytest.skip("the tokenizer could not be downloaded")
+    run = subprocess.run([sys.executable, "-c", "\n".join(script)], capture_output=True, text=True)
+    assert run.stdout.strip() == f"[1, 2, 3, 4, 5, 6] {tokenizer['detail']}", run.stderr
+
+
+def test_prepare_names_what_failed_and_goes_on():
+    run = run_cli("prepare", "--no-model", env=os.environ | {"CC": "no-such-compiler"})
+    assert run.returncode == 2 and "compiler" in run.stderr and "Traceback" not in run.stderr
+    assert re.search(r"^failed +compiler .*xcode-select", run.stdout, re.MULTILINE)
+    assert re.search(r"^limited +model", run.stdout, re.MULTILINE)

@@ -1,0 +1,238 @@
+"""The workshop's inputs and its self-checks. Each check works the truth out afresh."""
+
+import functools
+import inspect
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import polars as pl
+
+from workbench.caches.operations import build_cache
+from workbench.engine.drafter import Drafter
+from workbench.engine.limits import Limits
+from workbench.engine.stages import STAGES
+from workbench.errors import InputError, WorkbenchError
+from workbench.explain import figures
+from workbench.explain.trial import Trial
+from workbench.hardware.projection import project_generation
+from workbench.inputs.corpora import corpus as open_corpus
+from workbench.measure.amdahl import amdahl, summarise_amdahl
+from workbench.measure.followers import followers, summarise_followers
+from workbench.measure.generation import time_generation
+from workbench.measure.replay import replay
+from workbench.plot import parts
+from workbench.plot.text import number
+from workbench.settings import quick
+from workbench.token_ids import whole_number
+from workbench.widgets import markup
+from workbench.widgets.markup import Html
+
+_WORDS = "to be or not to be that is the point so to be"
+_GUESS_COST = 0.25
+_WANTED_SPEED_UP = 1.1
+
+
+class _NotYetError(Exception):
+    """The answer is wrong. The message is a hint, and does not give it away."""
+
+
+@dataclass(frozen=True)
+class _Finding:
+    value: str
+    lesson: str
+
+
+class Workshop:
+    """Six exercises over `corpus`, its static `cache` and a held-out `text`."""
+
+    def __init__(self) -> None:
+        stdlib = open_corpus("stdlib")
+        self.corpus = stdlib.static_part.prefix(1 if quick() else math.inf)
+        self.text = stdlib.replay_part.prefix(0.04 if quick() else 0.2)
+        self.cache = build_cache(self.corpus)
+        self._results: dict[int, tuple[str, _Finding]] = {}
+
+    @functools.cached_property
+    def generation(self) -> pl.DataFrame:
+        """The default model's speed, or an estimate, marked so, if it cannot be run here."""
+        try:
+            return time_generation(repeats=3)
+        except WorkbenchError:
+            return project_generation().head(1)
+
+    @property
+    def solved(self) -> list[int]:
+        return sorted(self._results)
+
+    def check(self, exercise: int, guess: object, answer: object, **evidence: Any) -> Html:
+        """Says whether `answer` is right, and only then sets the `guess` beside it."""
+        exercise = whole_number("The exercise", exercise, 1, len(_EXERCISES))
+        judge = _EXERCISES[exercise - 1][1]
+        try:
+            inspect.signature(judge).bind(self, answer, **evidence)
+        except TypeError as error:
+            raise InputError(f"Exercise {exercise}: {error}. Keep the cell's last line.") from None
+        self._results.pop(exercise, None)
+        if guess is None:
+            return markup.note("Predict first: set guess, and run this cell again.")
+        if answer is None:
+            return markup.note(f"You predict {guess}. Now measure it, and set answer.")
+        try:
+            finding = judge(self, answer, **evidence)
+        except (_NotYetError, InputError) as hint:
+            return markup.note(f"✗ Not yet. {hint}", "warning")
+        self._results[exercise] = (str(guess), finding)
+        return markup.answer(
+            "✓ That is right.",
+            finding.lesson,
+            numbers={"you predicted": str(guess), "found here": finding.value},
+        )
+
+    def summary(self) -> Html:
+        """Every prediction so far, beside what was found."""
+        rows = []
+        for exercise, (title, _) in enumerate(_EXERCISES, 1):
+            guess, finding = self._results.get(exercise, ("", _Finding("not solved yet", "")))
+            rows.append(
+                {
+                    "exercise": f"{exercise}. {title}",
+                    "predicted": guess,
+                    "found here": finding.value,
+                }
+            )
+        return markup.answer(
+            f"You have solved {len(self._results)} of {len(_EXERCISES)} exercises.",
+            markup.table(rows),
+        )
+
+    def _repr_html_(self) -> str:
+        sizes = {"static corpus": self.corpus.size_bytes, "held-out text": self.text.size_bytes}
+        tiles = {label: parts.megabytes(size / 1e6) for label, size in sizes.items()}
+        return markup.tiles(tiles | {"exercises": str(len(_EXERCISES))})._repr_html_()
+
+
+def _near(answer: object, truth: float, tolerance: float = 0.03) -> bool:
+    if not isinstance(answer, Real):
+        raise _NotYetError(f"The answer must be one number, not a {type(answer).__name__}.")
+    return math.isclose(answer, truth, rel_tol=tolerance)
+
+
+def _draft(_workshop: Workshop, answer: object) -> _Finding:
+    words = _WORDS.split()
+    with Drafter() as drafter:
+        drafter.append([words.index(word) for word in words])
+        truth = [words[token] for token in drafter.draft(5)]
+    given = answer.split() if isinstance(answer, str) else answer
+    if not isinstance(given, list | tuple) or not all(isinstance(word, str) for word in given):
+        raise _NotYetError("Turn the drafted ids back into words: an id is a place in `words`.")
+    if list(given) != truth:
+        raise _NotYetError("Append all of `ids` to a new drafter, and ask it for five tokens.")
+    return _Finding(
+        " ".join(truth),
+        "Two followers of “to be” tie, and the lower id wins. By the second “to be” the drafter "
+        "has four tokens to go on, and the longest n-gram is asked first, so there is no tie.",
+    )
+
+
+def _lookups(workshop: Workshop, answer: object) -> _Finding:
+    found = summarise_followers(followers(workshop.corpus, text=workshop.text)).row(0, named=True)
+    of_keys, of_lookups = 100 * found["single_share"], 100 * found["single_share_of_lookups"]
+    if _near(answer, of_lookups):
+        return _Finding(
+            f"{of_lookups:.0f}%",
+            f"{of_keys:.0f}% of the 2-grams have one follower, but those are the rare ones. The "
+            f"mean 2-gram has {number(found['mean_followers'])} followers, and the mean lookup "
+            f"finds {number(found['mean_followers_per_lookup'])}. The first figure decides memory, "
+            "and the second what a copy costs.",
+        )
+    if _near(answer, of_keys):
+        raise _NotYetError("That is the share of the 2-grams. Count lookups.")
+    if _near(answer, of_lookups / 100):
+        raise _NotYetError("Give it as a percentage.")
+    raise _NotYetError("Divide the lookups of the row with one follower by those of all rows.")
+
+
+def _timed(runs: Any) -> pl.DataFrame:
+    parts.require_columns(runs, ["stage", "repeat", "us_per_drafted", "static_bytes"], "wb.replay")
+    if set(STAGES) - set(runs["stage"]):
+        raise _NotYetError('Replay with stages="all".')
+    return parts.at_size(runs, None)[0]
+
+
+def _best_change(_workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
+    runs, changes = _timed(runs), STAGES[1:-1]
+    gains = {
+        new: figures.median_of(runs, old) / figures.median_of(runs, new)
+        for old, new in zip(STAGES, changes, strict=False)
+    }
+    best = max(gains, key=gains.__getitem__)
+    if not isinstance(answer, str) or answer not in changes:
+        raise _NotYetError(f"Name one of the five published changes: {', '.join(changes)}.")
+    if answer != best:
+        raise _NotYetError("Compare each stage with the one just before it, as a ratio.")
+    listed = ", ".join(f"{stage} {figures.times(gain)}" for stage, gain in gains.items())
+    return _Finding(
+        best,
+        f"Each against the stage before: {listed}. Ratios multiply, so a late change that saves "
+        "few microseconds can rival an early one that saves many.",
+    )
+
+
+def _ceiling(workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
+    shares = amdahl(_timed(runs).filter(stage="baseline"), workshop.generation)
+    found = summarise_amdahl(shares).row(0, named=True)
+    gain = 100 * (found["ceiling"] - 1)
+    if _near(answer, gain, 0.1):
+        return _Finding(
+            f"{number(gain, 2)}%",
+            f"That is at {number(found['tokens_per_s'])} tokens per second "
+            f"({found['model']}, {found['generation_source']}). No drafter can give more than the "
+            "time that drafting took, and a slower model makes the share smaller still.",
+        )
+    if any(_near(answer, gain * slip, 0.1) for slip in (0.01, 10, 1000)):
+        raise _NotYetError("Mind the units: microseconds against milliseconds, and then percent.")
+    raise _NotYetError("Divide baseline's time for each emitted token by the model's.")
+
+
+def _limits(workshop: Workshop, answer: object) -> _Finding:
+    def speed_up(limits: Limits) -> float:
+        run = replay(workshop.text, static=workshop.cache, limits=limits, repeats=1)
+        return run["tokens"][0] / (run["steps"][0] + _GUESS_COST * run["drafted"][0])
+
+    if not isinstance(answer, Limits):
+        raise _NotYetError("The answer is a wb.Limits.")
+    reached = speed_up(answer)
+    if reached < _WANTED_SPEED_UP:
+        raise _NotYetError(
+            f"These limits give {reached:.2f}×, and the aim is {_WANTED_SPEED_UP}×. "
+            "Which n-grams make the least trustworthy guesses?"
+        )
+    return _Finding(
+        f"{reached:.2f}×",
+        f"llama.cpp's own limits give {speed_up(Limits()):.2f}× at this supposed price, so both "
+        "figures are estimates. Guessing less did what no faster drafter could.",
+    )
+
+
+def _search(_workshop: Workshop, answer: object) -> _Finding:
+    if not isinstance(answer, Trial) or answer.part != "search":
+        raise _NotYetError('The answer is what wb.own_stage(source, part="search") returns.')
+    if answer.speed_up is None:
+        raise _NotYetError(f"{answer.problem} What if the token is in the middle pair itself?")
+    return _Finding(
+        figures.times(answer.speed_up),
+        f"{answer!r} The search is one part of one stage, so Amdahl's law holds here too.",
+    )
+
+
+_EXERCISES: list[tuple[str, Callable[..., _Finding]]] = [
+    ("Be the drafter", _draft),
+    ("The typical 2-gram", _lookups),
+    ("The change that mattered", _best_change),
+    ("What it buys", _ceiling),
+    ("Guess less", _limits),
+    ("Mend a search", _search),
+]
