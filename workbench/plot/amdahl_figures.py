@@ -118,7 +118,8 @@ def amdahl_by_speed(
     )
     traces = []
     for stage in theme.in_stage_order(times):
-        common = {"type": "scatter", "name": theme.escape(stage), "legendgroup": stage}
+        name = theme.escape(stage)
+        common = {"type": "scatter", "name": name, "legendgroup": name}
         common |= {"hovertemplate": "%{y:.2r}% at %{x:,.3r} tokens/s"}
         line = {"color": theme.stage_colour(stage), "width": 2}
         curve = {"x": speeds.tolist(), "y": share(times[stage], speeds), "line": line}
@@ -148,7 +149,9 @@ def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.Data
         raise InputError("These runs took no measurable time; replay a longer text.")
     first = shares.row(0, named=True)
     measured = parts.measured_label(shares)
-    origin = first["generation_source"].replace("measured here", measured)
+    origin = first["generation_source"]
+    if "machine" in shares.columns and origin in ("measured here", measured):
+        origin = "measured there too"
     return shares, [
         ", ".join(filter(None, [f"drafting {measured}", parts.size_words(size)])),
         f"against {first['model']} at {theme.number(first['tokens_per_s'])} tokens/s, {origin}",

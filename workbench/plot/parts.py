@@ -108,7 +108,7 @@ class StageRows:
                 "mode": "markers",
                 "marker": marker | {"color": [theme.stage_colour(s) for s in points["stage"]]},
                 "error_x": whiskers(points, theme.MUTED) | {"visible": max(points["repeats"]) > 1},
-                "customdata": points["stage"].to_list(),
+                "customdata": [theme.escape(stage) for stage in points["stage"]],
                 "hovertext": [
                     theme.escape(f"{stage}: {label}")
                     for stage, label in zip(points["stage"], labels, strict=True)
@@ -138,7 +138,7 @@ class StageRows:
             height=100 + len(self.stages) * (18 + 15 * series) + (22 * series if series > 1 else 0),
             showlegend=series > 1,
             legend={"itemclick": False, "itemdoubleclick": False},
-            margin_r=48,
+            margin_r=62,
             xaxis=theme.log_axis(low, high * (high / low) ** 0.05, suffix=suffix),
             yaxis={
                 "tickvals": list(range(len(self.stages))),

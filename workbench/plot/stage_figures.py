@@ -155,7 +155,7 @@ def _add_panel(
                 marker={"symbol": theme.STAGE_SYMBOLS.get(stage, "x"), "size": 9},
                 error_y=parts.whiskers(piece, colour) | {"visible": max(piece["repeats"]) > 1},
                 hovertemplate=f"{theme.escape(stage)}: %{{y:,.3r}} {unit}<extra></extra>",
-                legendgroup=stage,
+                legendgroup=theme.escape(stage),
                 showlegend=stage not in in_legend,
             )
             in_legend.add(stage)

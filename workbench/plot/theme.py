@@ -157,8 +157,8 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
     copy = go.Figure(source)
     layout = copy.layout
     size = 14 if width >= 520 else 11
-    title = _wrapped(layout.title.text, (width - 16) / (0.61 * (size + 3)))
-    subtitle = _wrapped(layout.title.subtitle.text, (width - 16) / (0.53 * (size - 1)))
+    title = _wrapped(layout.title.text, (width - 16) / (0.65 * (size + 3)))
+    subtitle = _wrapped(layout.title.subtitle.text, (width - 16) / (0.57 * (size - 1)))
     heading = round(1.3 * (len(title) * (size + 3) + len(subtitle) * (size - 1)))
     height = layout.height or 380
     lines = [f"<b>{line}</b>" for line in title]
