@@ -7,7 +7,7 @@ typedef struct {
     int32_t follower;  /* to be found among its followers */
 } question;
 
-/* Prints the members "context" and "static" of a JSON object. */
+/* Prints the members of a JSON object: "context", and "static" if there is such a cache. */
 typedef void (*view_fn)(const wb_drafter *drafter, question asked);
 
 /* Neighbours shown on each side of a place that a lookup reads. */

@@ -47,7 +47,7 @@ def test_every_moment_of_every_example_is_explained_by_the_trace(stepper):
 
 def test_a_limit_changes_the_draft_in_place_and_can_be_reset(stepper):
     stepper.static.value = False
-    stepper.text.value = "one two three one two four one two five"
+    stepper.text.value = " one two three one two four one two five"
     stepper._pick("token 8")
     stepper._pick("limit context 2")
     start = stepper.moments[stepper.position.value].step.start

@@ -58,7 +58,7 @@ def test_a_compile_error_names_the_line_and_is_text():
     ("body", "words"),
     [
         ("for (volatile int on = 1; on;) {} return true;", "never ends"),
-        ('for (;;) printf("%900d", 1);', "printing 1 MB"),
+        ('for (;;) printf("%900d", 1); return true;', "printing 1 MB"),
         ("exit(0);", "left the replay early"),
     ],
 )

@@ -1,7 +1,6 @@
 """What each step is worth, and two builds side by side."""
 
 import itertools
-import math
 from collections.abc import Sequence
 
 import polars as pl
@@ -10,6 +9,7 @@ from workbench import published as publications
 from workbench.errors import InputError
 from workbench.plot import parts, theme
 
+_RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 _METRICS = {
     "us_per_drafted": ("µs per drafted token", "the time"),
     "peak_mb": ("MB at the peak, above a run with no static cache", "the memory"),
@@ -98,10 +98,11 @@ def waterfall(
             y=(len(stages) - 1) / 2,
             font_color=theme.MUTED,
         )
-    high = max(reach) * max(max(reach) / min(reach), 1.5) ** 0.2
+    figure.add_annotation(text="step", y=0, font_color=theme.MUTED, **_RIGHT_COLUMN)
     return figure.update_layout(
         showlegend=False,
-        xaxis=theme.log_axis(min(reach), high, suffix="×"),
+        xaxis=theme.log_axis(min(reach), max(reach), suffix="×"),
+        margin_r=64,
         yaxis={
             "tickvals": list(range(len(stages))),
             "ticktext": [f"<b>{s}</b>" if s == up_to else s for s in map(theme.escape, stages)],
@@ -118,7 +119,7 @@ def _published_totals(stages: Sequence[str], size: float | None) -> tuple[dict[s
     theirs = publications.stages().filter((pl.col("static_mb") > 0) == (size > 0))
     nearest = min(theirs["static_mb"], key=lambda mb: abs(mb - size))
     time = dict(theirs.filter(static_mb=nearest)["stage", "us_per_drafted"].rows())
-    note = f"circles: {publications.source('original').label}, {parts.size_words(nearest)}"
+    note = f"circles are running totals, {publications.source('original').label}, {parts.size_words(nearest)}"
     return {stage: time["baseline"] / time[stage] for stage in stages[1:] if stage in time}, note
 
 
@@ -157,13 +158,8 @@ def _add_step(
             hoverinfo="text",
         )
     if row:
-        figure.add_annotation(
-            x=math.log10(max(before, span[1], theirs or 0)),
-            y=row,
-            text=f"×{theme.number(after / before)}",
-            xanchor="left",
-            xshift=6,
-        )
+        step = f"×{theme.number(after / before)}"
+        figure.add_annotation(text=step, y=row, **_RIGHT_COLUMN)
 
 
 def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme.Figure:

@@ -108,4 +108,4 @@ class StageStudy:
         examples = {"many followers": max(found, key=found.__getitem__, default=" of the")}
         if lone := [words for words, followers in found.items() if followers == 1]:
             examples["one follower"] = lone[0]
-        return examples | {"never seen": " purple giraffe"}
+        return examples | {"never seen": " purple banana"}

@@ -32,7 +32,7 @@ from workbench.widgets.markup import Html
 
 _WORDS = "to be or not to be that is the point so to be"
 _GUESS_COST = 0.25
-_WANTED_SPEED_UP = 1.1
+_WANTED_SPEED_UP = 1.05
 
 
 class _NotYetError(Exception):

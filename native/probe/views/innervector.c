@@ -8,6 +8,7 @@
 void view_innervector(const wb_drafter *base, question asked) {
     const drafter *self = (const drafter *)base;
     show_cache("context", &self->context, asked);
+    if (!self->corpus.size) return;
     printf(", ");
     show_cache("static", &self->corpus, asked);
 }
