@@ -1,5 +1,6 @@
-/* Memory bandwidth as generation meets it: each thread streams through its own share of a
- * block far larger than any cache, reading every byte and writing none. */
+/* Memory bandwidth as generation meets it: threads stream through a block far larger than any
+ * cache, reading every byte and writing none. They claim it a chunk at a time, because with equal
+ * shares the fast cores would sit waiting for the slow ones. */
 #include <pthread.h>
 #include <stdatomic.h>
 #ifdef __APPLE__
@@ -14,6 +15,8 @@
 #define STREAMS 4
 #define LINE_WORDS 8
 #define BLOCK_WORDS (STREAMS * LINE_WORDS)
+/* About a megabyte. Streams a power of two apart would compete for the same cache sets. */
+#define CHUNK_WORDS (4001 * BLOCK_WORDS)
 
 struct wb_buffer {
     uint64_t *words;
@@ -21,13 +24,12 @@ struct wb_buffer {
 };
 
 typedef struct {
-    pthread_t thread;
     const uint64_t *words;
-    size_t count;
-    int passes;
+    size_t chunk_words, chunks;
+    uint64_t claims; /* chunks times passes */
     const volatile int *cancel;
-    uint64_t sum;
-} reader;
+    _Atomic uint64_t next_claim, sum;
+} shared_work;
 
 wb_status wb_buffer_new(uint64_t bytes, wb_buffer **out, wb_job *job) {
     wb_buffer *buffer = wb_malloc(sizeof *buffer);
@@ -59,19 +61,16 @@ static uint64_t sum_of(const uint64_t *words, size_t count) {
     return sum;
 }
 
-static void *read_share(void *argument) {
-    reader *share = argument;
+static void *read_chunks(void *argument) {
+    shared_work *work = argument;
 #ifdef __APPLE__
     /* Asks for a performance core. */
     pthread_set_qos_class_self_np(QOS_CLASS_USER_INTERACTIVE, 0);
 #endif
-    uint64_t sum = 0;
-    for (int pass = 0; pass < share->passes && !*share->cancel; pass++) {
-        sum += sum_of(share->words, share->count);
-        /* Or the compiler could read once and multiply. */
-        atomic_signal_fence(memory_order_seq_cst);
-    }
-    share->sum = sum;
+    uint64_t sum = 0, claim;
+    while (!*work->cancel && (claim = work->next_claim++) < work->claims)
+        sum += sum_of(work->words + claim % work->chunks * work->chunk_words, work->chunk_words);
+    work->sum += sum;
     return NULL;
 }
 
@@ -81,27 +80,23 @@ wb_status wb_buffer_read(const wb_buffer *buffer, uint64_t bytes, int threads, i
     if (threads < 1 || threads > WB_MAX_READERS || passes < 1 || words > buffer->count)
         return wb_fail(job, WB_BAD_INPUT, "Read within the buffer, with 1 to %d threads.",
                        WB_MAX_READERS);
-    size_t each = words / (size_t)threads / BLOCK_WORDS * BLOCK_WORDS;
-    reader *shares = wb_calloc((size_t)threads, sizeof *shares);
-    if (!shares) return WB_NO_MEMORY;
+    size_t chunk_words = words / (size_t)threads / BLOCK_WORDS * BLOCK_WORDS;
+    if (chunk_words > CHUNK_WORDS) chunk_words = CHUNK_WORDS;
+    size_t chunks = chunk_words ? words / chunk_words : 0;
+    shared_work work = {.words = buffer->words,
+                        .chunk_words = chunk_words,
+                        .chunks = chunks,
+                        .claims = chunks * (uint64_t)passes,
+                        .cancel = &job->cancel};
 
+    pthread_t readers[WB_MAX_READERS];
     int started = 0;
-    uint64_t start = wb_now_ns(), sum = 0;
-    for (; started < threads; started++) {
-        reader *share = &shares[started];
-        *share = (reader){.words = buffer->words + (size_t)started * each,
-                          .count = each,
-                          .passes = passes,
-                          .cancel = &job->cancel};
-        if (pthread_create(&share->thread, NULL, read_share, share) != 0) break;
-    }
-    for (int i = 0; i < started; i++) {
-        pthread_join(shares[i].thread, NULL);
-        sum += shares[i].sum;
-    }
-    uint64_t read = each * sizeof(uint64_t) * (uint64_t)threads * (uint64_t)passes;
-    *reading = (wb_reading){read, wb_now_ns() - start, sum};
-    free(shares);
+    uint64_t start = wb_now_ns();
+    while (started < threads && pthread_create(&readers[started], NULL, read_chunks, &work) == 0)
+        started++;
+    for (int i = 0; i < started; i++) pthread_join(readers[i], NULL);
+    uint64_t read = work.claims * chunk_words * sizeof(uint64_t);
+    *reading = (wb_reading){read, wb_now_ns() - start, work.sum};
     if (started < threads)
         return wb_fail(job, WB_IO_ERROR, "The system would not start %d threads.", threads);
     return wb_progress(job, 1, 1);

@@ -33,6 +33,14 @@ def test_a_read_outside_the_limits_is_refused(buffer, arguments):
         call(lib.wb_buffer_read, buffer, *arguments, new("wb_reading *"))
 
 
+def test_a_large_buffer_is_read_in_chunks_and_none_twice():
+    size, reading = 30_000_000, new("wb_reading *")
+    large = Handle.opened_by(lib.wb_buffer_new, size, free=lib.wb_buffer_free, what="buffer")
+    call(lib.wb_buffer_read, large, size, 3, 2, reading)
+    words = reading.bytes // 2 // 8
+    assert 0.95 * size < words * 8 <= size and reading.sum == words * (words - 1)
+
+
 def test_thread_counts_mark_each_kind_of_core(monkeypatch):
     monkeypatch.setattr(bandwidth, "processor", lambda: Processor(physical_cores=14))
     monkeypatch.setattr(bandwidth, "fast_cores", lambda: 10)

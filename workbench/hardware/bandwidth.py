@@ -10,7 +10,6 @@ from workbench.hardware.bench import Effort, Row, interleave
 from workbench.host import memory
 from workbench.host.processor import fast_cores, processor, usable_cpus
 
-# Not a power of two: streams that far apart would compete for the same cache sets.
 _LEAST_BYTES = 500_000_000
 _CACHE_MULTIPLE = 8
 _COLUMNS = ["buffer", "buffer_mb", "threads", "repeat", "gb_s", "source"]
@@ -49,11 +48,10 @@ def measure_bandwidth(effort: Effort, model_bytes: int | None = None) -> pl.Data
     with closing(handle):
         pilot_gb_s = read(size, fast_cores(), 1)
         settings = [(buffer, threads) for buffer in buffers for threads in thread_counts()]
-        rows = interleave("Memory bandwidth", settings, max(effort.repeats, 3), sample)
+        rows = interleave("Memory bandwidth", settings, 2 * effort.repeats, sample)
     return pl.DataFrame(rows).select(_COLUMNS)
 
 
-def best_bandwidth(frame: pl.DataFrame, buffer: str = "memory") -> tuple[float, int]:
-    """The highest median in GB/s, and the threads that reached it."""
-    medians = frame.filter(buffer=buffer).group_by("threads").agg(pl.col("gb_s").median())
-    return medians.sort("gb_s", "threads").select("gb_s", "threads").row(-1)
+def best_bandwidth(frame: pl.DataFrame) -> tuple[float, int]:
+    """The best sample in GB/s and its threads: it is a ceiling, and other work only lowers it."""
+    return frame.filter(buffer="memory").sort("gb_s").select("gb_s", "threads").row(-1)

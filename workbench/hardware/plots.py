@@ -98,8 +98,8 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
     figure = theme.figure(
         "One token waits for memory or for arithmetic; a batch reuses each byte",
         subtitle=f"{frame['model'][0]} on the CPU, {frame['source'][0]}; {_SPREAD}",
-        x="Operations for each byte of weights read",
-        y="Billion operations a second",
+        x="Operations for each byte of weights read (log scale)",
+        y="Billion operations a second (log scale)",
         height=420,
         alt="A roofline: the rate of arithmetic against its intensity, for each batch size.",
     )
@@ -143,7 +143,7 @@ def sweep(frame: pl.DataFrame, name: str) -> go.Figure:
         for phase in rows["phase"].unique(maintain_order=True)
     ]
     if name == "depth":
-        panels.append(("KV cache, from the metadata (MB)", rows, "megabytes"))
+        panels.append(("KV cache (MB)", rows, "megabytes"))
     make_subplots(
         cols=len(panels),
         figure=figure,
@@ -181,16 +181,16 @@ def projections(frame: pl.DataFrame) -> go.Figure:
     """The ceiling on tokens a second for larger models."""
     _require(frame, "projections", ["model", "tokens_per_s", "weights_gb"])
     figure = theme.figure(
-        "The most that larger models could do here",
+        "The most that larger models could do",
         subtitle=frame["source"][0],
-        x="Model and the size of its weights",
+        x="Dense Q4_K_M model, and its weights in GB",
         y="Tokens a second, at most",
         height=320,
         alt="Estimated ceilings on generation speed, falling with the size of the model.",
     )
     named = frame.select("model", "weights_gb").rows()
     return figure.add_bar(
-        x=[f"{theme.escape(model)}<br>{theme.number(size, 2)} GB" for model, size in named],
+        x=[f"{theme.escape(model.split()[0])}<br>{theme.number(size, 2)}" for model, size in named],
         y=frame["tokens_per_s"].to_list(),
         text=[theme.number(speed, 2) for speed in frame["tokens_per_s"]],
         textposition="outside",
@@ -207,8 +207,8 @@ def startup(frame: pl.DataFrame) -> go.Figure:
     figure = theme.figure(
         "Starting with a static cache",
         subtitle=f"loading and the first lookups, {frame['source'][0]}; {_SPREAD}",
-        x="Text that the cache was built from (MB)",
-        y="Milliseconds",
+        x="Text that the cache was built from (MB, log scale)",
+        y="Milliseconds (log scale)",
         height=400,
         alt="Start-up time against corpus size for three cache formats, cold and warm.",
     )

@@ -57,8 +57,8 @@ def bandwidth(frame: pl.DataFrame, projections: pl.DataFrame) -> str:
     gb_s, count = best_bandwidth(frame)
     speed = projections.filter(model=SEVEN_B.name)["tokens_per_s"].item()
     return (
-        f"The CPU reads memory at {number(gb_s)} GB/s, with {_threads(count)}. That allows a "
-        f"{SEVEN_B.name} model at most {number(speed, 2)} tokens a second (estimated)."
+        f"The CPU reads memory at up to {number(gb_s)} GB/s, with {_threads(count)}. That allows "
+        f"a {SEVEN_B.name} model at most {number(speed, 2)} tokens a second (estimated)."
     )
 
 
