@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from workbench.engine.native_drafter import MAX_DRAFT, NativeDrafter
+from workbench.engine.stages import STAGES
 from workbench.errors import InputError
 from workbench.speculation.adaptive import Ceiling
 from workbench.speculation.backends import (
@@ -52,8 +53,6 @@ def drafter(
         return Speculator(name, _python_kind(source, state), settings, state)
     if source in KINDS:
         return Speculator(source, KINDS[source], settings, state)
-    from workbench.engine.stages import STAGES
-
     if source in STAGES:
         return Speculator(source, KINDS["ngram-cache"], settings | {"stage": source}, state)
     raise InputError(f"There is no drafter {source!r}. Choose from {', '.join([*KINDS, *STAGES])}.")
@@ -99,9 +98,7 @@ class Speculator:
         self._backend: Backend | None = None
         self._around = Surroundings()
         self._by_hand = False
-        if name in KINDS and kind is KINDS[name] and name != "ngram-cache":
-            # The C library checks the ranges, and it is better heard now than after a model loads.
-            kind.make(self.settings, self._around)
+        kind.check(self.settings)  # better heard now than after a model has loaded
 
     def __repr__(self) -> str:
         return f"<drafter {self.label}, {self.state}>"
@@ -155,8 +152,6 @@ class Speculator:
         self._around = dataclasses.replace(around, end_tokens=request.end_tokens)
         backend = self._started()
         if isinstance(backend.drafter, Ceiling):
-            if not request.answer:
-                raise InputError("The ceiling reads the answer, so it needs a pinned run.")
             backend.drafter.read(request)
         return backend
 

@@ -9,7 +9,7 @@ import random
 from workbench.speculation.adaptive import FEATURES, WEIGHTS_FILE, Adaptive
 from workbench.speculation.curve import TYPICAL_CPU
 from workbench.speculation.requests import Request, read_transcripts
-from workbench.speculation.workloads import FOLDER
+from workbench.speculation.workloads import TUNING
 
 _EPOCHS, _FIRST_RATE, _LAST_RATE = 80, 0.05, 0.001
 
@@ -28,5 +28,5 @@ def fit(transcripts: list[Request]) -> list[float]:
 
 
 if __name__ == "__main__":
-    fitted = fit(read_transcripts(FOLDER / "tuning.jsonl"))
+    fitted = fit(read_transcripts(TUNING))
     WEIGHTS_FILE.write_text(json.dumps({"version": 1, "weights": fitted}) + "\n", "utf-8")

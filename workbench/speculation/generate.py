@@ -43,6 +43,8 @@ def generate(
     ctx = None if ctx is None else whole_number("ctx", ctx, 2, MAX_TOKENS)
     if not isinstance(begun, str) or not (chat or isinstance(prompt, str)):
         raise InputError("begun must be text, and so must the prompt when chat is off.")
+    if speculator.name == "ceiling" and not pinned:
+        raise InputError("The ceiling reads the answer, so it needs a pinned run.")
     if isinstance(prompt, str) and not prompt + begun:
         raise InputError("The prompt is empty; give some text.")
     engine = setup.Engine.of(model, threads, gpu_layers)

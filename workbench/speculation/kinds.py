@@ -7,7 +7,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+from workbench.caches.operations import open_cache
 from workbench.engine.binding import Handle, lib, new
+from workbench.engine.drafter import Drafter, checked_caches
+from workbench.engine.limits import Limits
 from workbench.engine.native_drafter import MAX_DRAFT, NativeDrafter
 from workbench.errors import InputError
 from workbench.speculation.adaptive import LEARNING_RATE, Adaptive, Ceiling
@@ -36,6 +39,14 @@ class Kind:
     flags: Callable[[Settings], str | None] = lambda _: None
     borrowed: bool = False  # `make` returns the user's own object, which cannot start cold
 
+    def check(self, settings: Settings) -> None:
+        """The C library knows the ranges, so this makes a drafter, without loading any cache."""
+        if settings.get("static") is not None or settings.get("dynamic") is not None:
+            checked_caches(settings["static"], settings["dynamic"], None)
+            settings = settings | {"static": None, "dynamic": None}
+        if self in KINDS.values():
+            self.make(settings, Surroundings())
+
     def checked(self, name: str, given: Settings) -> Settings:
         if unknown := [key for key in given if key not in self.defaults]:
             known = ", ".join(self.defaults) or "none"
@@ -61,16 +72,11 @@ def _rival(function: Any, *arguments: Any) -> Backend:
 
 
 def _ngram_cache(settings: Settings, around: Surroundings) -> Backend:
-    from workbench.engine.drafter import Drafter
-
     options = {key: settings[key] for key in ("static", "dynamic", "limits")}
     return NativeBackend(Drafter(settings["stage"], tokenizer=around.tokenizer, **options))
 
 
 def _ngram_cache_flags(settings: Settings) -> str | None:
-    from workbench.caches.operations import open_cache
-    from workbench.engine.limits import Limits
-
     if settings["draft"] != SERVER_CACHE_DRAFT or settings["limits"] not in (None, Limits()):
         return None
     flags = ["--spec-type", "ngram-cache"]

@@ -22,9 +22,8 @@ from workbench.speculation.drafters import Speculator, drafter
 from workbench.speculation.kinds import Surroundings
 from workbench.speculation.measure_curve import curve_for
 from workbench.speculation.requests import read_transcripts
-from workbench.speculation.workloads import FOLDER
+from workbench.speculation.workloads import HELD_OUT
 
-TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
 IMAGINED_CURVES = {
     "nearly flat": [10 + 0.05 * drafted for drafted in range(65)],
     "cliff after 8": [(10 + 0.2 * drafted) * (1 + (drafted >= 8)) for drafted in range(65)],

@@ -16,6 +16,8 @@ from workbench.models.chat import as_messages
 from workbench.speculation.requests import Request, read_transcripts
 
 FOLDER = paths.DATA / "workloads"
+# The default model's answers to the built-in prompts.
+TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
 _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _SHAPES = '{"messages": [...]}, {"category": ..., "turns": [...]} or {"prompt": ...}'
 
@@ -54,6 +56,8 @@ def load(source: Any = None) -> list[Conversation | Request]:
         return [source]
     if isinstance(source, str) and source in built_in():
         return list(built_in()[source])
+    if isinstance(source, str) and source == "recorded":
+        return list(read_transcripts(HELD_OUT))
     if isinstance(source, str | os.PathLike):
         found = _from_path(source)
     elif isinstance(source, Mapping):

@@ -1,0 +1,103 @@
+"""Our drafter. Its speed targets are checked here in simulation, which uses no clock."""
+
+import dataclasses
+import itertools
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.speculation.fakes import GENTLE, drafts, transcript
+from workbench.speculation import fit, simulate, study, workloads
+from workbench.speculation.adaptive import Adaptive, fitted_weights
+from workbench.speculation.advisor import rank
+from workbench.speculation.curve import VerifyCurve
+from workbench.speculation.kinds import Surroundings
+from workbench.speculation.requests import read_transcripts
+
+RECORDED_CPU = VerifyCurve.from_json(Path(__file__).with_name("curve_v1.json").read_text())
+CURVES = {"recorded CPU": RECORDED_CPU} | study.IMAGINED_CURVES
+PASSAGE = list(range(100, 300))
+COPYING = transcript([*PASSAGE, 1], PASSAGE)
+
+
+def lengths(request, curve):
+    run = simulate.replay(request, wb.drafter("adaptive"), Surroundings(VerifyCurve.of(curve)))
+    return [len(step.draft) for step in run.steps]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CURVES)
+def test_it_meets_its_targets_on_held_out_prompts(name):
+    # Scaled up, so that the drafters' own microseconds cannot move the result.
+    curve = VerifyCurve.of(CURVES[name])
+    slow = tuple(tuple(1000 * ms for ms in row) for row in curve.pass_ms)
+    curve = dataclasses.replace(curve, pass_ms=slow, resize_ms=1000 * curve.resize_ms)
+    ranking = rank(read_transcripts(workloads.HELD_OUT), study.contenders(curve), Surroundings(curve))
+    means = ranking.group_by("drafter", "settings").agg(
+        pl.col("predicted_speedup").log().mean().exp()
+    )
+    means = {(drafter, settings): mean for drafter, settings, mean in means.rows()}
+    ours, ceiling = means.pop(("adaptive", "")), means.pop(("ceiling", ""))
+    assert ranking.filter(drafter="adaptive")["predicted_speedup"].min() >= 0.98
+    assert ours >= 1.15 * max(means["ngram-cache", "draft=3"], means["ngram-cache", ""])
+    assert max(means.values()) <= ours < ceiling
+
+
+def test_its_chances_are_calibrated_on_held_out_prompts():
+    seen = []
+    for request in read_transcripts(workloads.HELD_OUT):
+        with Adaptive(GENTLE) as drafter:
+            drafter.append(request.prompt + request.answer[:1])
+            for token in request.answer[1:]:
+                seen += [(p, guess == token) for guess, p in zip(*drafter.guesses(1), strict=True)]
+                drafter.append(token)
+    chances, hits = np.array(seen).T
+    for low, high in itertools.pairwise((0, 0.3, 0.7, 0.95, 1)):
+        band = (chances > low) & (chances <= high)
+        assert chances[band].mean() == pytest.approx(hits[band].mean(), abs=0.07)
+
+
+def test_it_drafts_as_far_as_the_curve_repays():
+    assert max(lengths(COPYING, [10] * 33)) == 32
+    assert max(lengths(COPYING, [10] * 8 + [20] * 3)) == 7
+    assert max(lengths(COPYING, [10 * batch for batch in range(1, 33)])) == 0
+
+
+def test_it_reads_the_curve_at_its_depth():
+    curve = VerifyCurve((250, 260), ((10,) * 5, (10, 50, 50, 50, 50)))
+    drafted = lengths(COPYING, curve)
+    assert max(drafted[:10]) == 4
+    assert max(drafted[-100:]) == 0
+
+
+def test_it_is_warier_when_a_rejection_costs_a_second_pass():
+    request = read_transcripts(workloads.TUNING)[0]
+    replays = dataclasses.replace(GENTLE, replays=True, restore_ms=50)
+    assert 0 < sum(lengths(request, replays)) < 0.8 * sum(lengths(request, GENTLE))
+
+
+def test_it_resumes_a_copy_after_a_changed_token():
+    drafter = wb.drafter("adaptive", curve=GENTLE)
+    drafter.append([*PASSAGE, 1, PASSAGE[0]])
+    drafter.draft()
+    drafter.append([*PASSAGE[1:30], 7])
+    assert drafter.draft(3) == PASSAGE[31:34]
+    assert drafts("suffix", [*PASSAGE, 1, *PASSAGE[:30], 7]) == []
+
+
+def test_the_ceiling_is_never_rejected():
+    request = read_transcripts(workloads.TUNING)[0]
+    totals = simulate.replay(request, wb.drafter("ceiling"), Surroundings(GENTLE)).totals()
+    assert totals["drafted"] == totals["accepted"] > 50
+
+
+def test_the_weights_come_from_the_tuning_prompts_alone():
+    assert fit.fit(read_transcripts(workloads.TUNING)) == pytest.approx(fitted_weights(), abs=0.05)
+    tuning, held_out = (
+        {str(one.turns) for group in workloads.built_in(split).values() for one in group}
+        for split in ("tuning", "held-out")
+    )
+    assert not tuning & held_out

@@ -1,0 +1,167 @@
+"""Predictions, intervals and verdicts, on inputs whose right answer is known."""
+
+import dataclasses
+import random
+
+import numpy as np
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.speculation.fakes import EAGER, GENTLE, FakeSession, reciting, transcript
+from workbench.errors import InputError
+from workbench.speculation import intervals, plots, simulate
+from workbench.speculation.advisor import rank, with_measurements
+from workbench.speculation.comparison import Comparison
+from workbench.speculation.curve import VerifyCurve
+from workbench.speculation.kinds import Surroundings
+from workbench.speculation.loop import Step
+from workbench.speculation.measure_curve import steadied
+from workbench.speculation.pinned import run_pinned
+
+PASSAGE = list(range(100, 200))
+EDITED = transcript([*PASSAGE, 1], [7 if token % 19 == 0 else token for token in PASSAGE], "<edit>")
+
+
+def step(depth, drafted):
+    return Step(depth, [0] * drafted, 0, 1, 0, None, 0, 0, 0, 0, 0)
+
+
+def test_costs_are_interpolated_between_depths_and_charged_for_a_change_of_size():
+    curve = VerifyCurve((100, 200), ((10, 30), (20, 50)))
+    assert curve.cost_ms([1, 2, 2, 1], [0, 150, 999, 125]).tolist() == [10, 40, 50, 12.5]
+    steps = [step(0, drafted) for drafted in (0, 1, 1, 0, 0)]
+    resizing = dataclasses.replace(curve, resize_ms=1)
+    assert simulate.predicted_ms(steps, resizing) == 10 + 30 + 29 + 11 + 10
+    with pytest.raises(InputError, match="curve ends at 2"):
+        simulate.predicted_ms([step(0, 2)], curve)
+
+
+def test_a_cliff_survives_drift_and_outliers():
+    truth = np.array([[10.0 + size + 15 * (size > 8) for size in range(1, 25)]]) * [[1], [1.3]]
+    chance, samples = random.Random(0), []
+    for row in (0, 1) * 3:
+        for size in chance.sample(range(1, 25), 24):
+            drift = 1 + 0.25 * np.sin(len(samples) / 7.64)
+            stall = 4 if len(samples) == 50 else 1
+            samples.append((row, size, truth[row, size - 1] * drift * stall))
+    found = steadied(samples)
+    shape_error = np.abs(np.log(found / truth) - np.log(found / truth).mean(axis=1, keepdims=True))
+    assert np.median(shape_error) < 0.03
+    assert (found[:, 8] / found[:, 7]).tolist() == pytest.approx([34 / 18] * 2, rel=0.1)
+
+
+@pytest.mark.parametrize("rolls_back", [True, False])
+def test_arms_that_take_turns_do_what_the_replay_predicts(rolls_back):
+    text = [*EDITED.prompt, *EDITED.answer]
+
+    class Watched(FakeSession):
+        def decode(self, tokens, **options):
+            assert [*self.tokens, tokens[0]] == text[: self.position + 1]
+            return super().decode(tokens, **options)
+
+    # The model disagrees with every token, and the pinned run must not care.
+    session = Watched(reciting([]), rolls_back=rolls_back)
+    arms = [wb.drafter(name, **settings) for name, settings in ({"none": {}} | EAGER).items()]
+    around = Surroundings(dataclasses.replace(GENTLE, replays=not rolls_back))
+    runs = run_pinned(session, [EDITED], {"<edit>": arms}, around, repeats=2)
+    predicted = rank([EDITED], arms, around)
+    counts = ["drafter", *simulate.COUNTS]
+    assert (
+        runs.select(counts)
+        .unique()
+        .sort("drafter")
+        .equals(predicted.select(counts).sort("drafter"))
+    )
+    assert len(runs) == 2 * len(arms)
+    parts = pl.sum_horizontal("draft_ms", "verify_ms", "sample_ms", "rollback_ms")
+    assert runs.select((parts <= pl.col("total_ms")).all()).item()
+    checked = with_measurements(predicted, runs)
+    for figure in (plots.comparison(runs), plots.predictions(checked), plots.ranking(checked)):
+        assert sum(len(trace.x) for trace in figure.data if trace.mode == "markers") >= len(EAGER)
+        assert "<edit>" not in figure.to_plotly_json().__repr__().replace("'alt'", "")
+
+
+def runs_of(**times):
+    rows = [
+        {"drafter": name, "repeat": repeat, "total_ms": float(ms), "tokens_per_s": 1000 / ms}
+        for name, series in times.items()
+        for repeat, ms in enumerate(series)
+    ]
+    same = {"model": "m", "workload": "w", "settings": "", "state": "isolated", "stage": None}
+    same |= dict.fromkeys(("tokens", "steps", "drafted", "accepted", "draft_ms", "draft_share"), 1)
+    return pl.DataFrame([row | same | {"source": "made up"} for row in rows])
+
+
+def test_pairing_by_repeat_sees_a_small_gain_through_drift():
+    runs = runs_of(none=[100, 200, 150], steady=[95, 190.2, 142.4], noisy=[90, 210, 140])
+    verdict = Comparison(runs).verdict()
+    assert "steady runs at 1.053× (1.050 to 1.055), beyond noise" in verdict
+    assert verdict.endswith("within noise.")
+    assert "too few repeats" in Comparison(runs_of(none=[2], other=[1])).verdict()
+    with pytest.raises(InputError, match="choose from none, steady, noisy"):
+        Comparison(runs).summary(against="absent")
+
+
+@pytest.mark.parametrize("repeats", [3, 20])
+def test_an_interval_covers_the_truth_19_times_in_20(repeats):
+    samples = np.exp(np.random.default_rng(0).normal(0, 0.1, (3000, repeats)))
+    found = [intervals.interval("x", row) for row in samples]
+    assert np.mean([one["x_low"] < 1 < one["x_high"] for one in found]) == pytest.approx(
+        0.95, abs=0.012
+    )
+
+
+def test_a_verdict_gives_the_flags_or_says_that_there_are_none():
+    advice = wb.advise(EDITED, curve=GENTLE, drafters=["adaptive", "ngram-simple"])
+    verdict = advice.verdicts["<edit>"]
+    assert "adaptive is predicted" in verdict
+    assert "No llama-server flag produces that" in verdict
+    assert f"`{advice.drafter('ngram-simple').server_flags}`" in verdict
+    assert "&lt;edit&gt;" in advice._repr_html_()
+
+
+@pytest.mark.filterwarnings("ignore:The static cache seems")
+@pytest.mark.parametrize(
+    ("corpus", "says"), [(PASSAGE, "cache earns"), (PASSAGE[::-1], "does not earn")]
+)
+def test_it_says_whether_a_static_cache_earns_its_keep(corpus, says):
+    cache = wb.build_cache(np.array(corpus * 2))
+    advice = wb.advise(
+        transcript([1], PASSAGE), curve=GENTLE, drafters=["ngram-cache"], static=cache
+    )
+    assert says in advice.static_verdict
+    assert "ms to load" in advice.static_verdict
+    flags = advice.ranking.filter("uses_static")["server_flags"].drop_nulls().item()
+    assert flags == f"--spec-type ngram-cache --lookup-cache-static {cache.path}"
+
+
+class Follower:
+    """Drafts the token that last followed the newest one."""
+
+    def __init__(self):
+        self.next, self.last = {}, None
+
+    def append(self, tokens):
+        for token in tokens:
+            self.next[self.last], self.last = token, token
+
+    def draft(self, most):
+        return np.array([self.next[self.last]]) if self.last in self.next else None
+
+
+def test_python_drafters_compete_as_functions_objects_and_classes():
+    mine = Follower()
+    given = [mine, Follower, lambda history, _: [history[-1] + 1], lambda *_: []]
+    advice = wb.advise([EDITED, EDITED], curve=GENTLE, drafters=given)
+    accepted = dict(advice.best.select("drafter", "accepted").rows())
+    assert accepted["Follower"] == accepted["Follower #2"] > 80
+    assert accepted["<lambda>"] > 80
+    assert accepted["<lambda> #2"] == 0
+    assert mine.next == {}
+
+
+@pytest.mark.parametrize("guess", ["abc", [1.5], [-1], 7])
+def test_a_python_drafter_must_return_token_ids(guess):
+    with pytest.raises(InputError, match="must return a list of token ids"):
+        wb.advise(EDITED, curve=GENTLE, drafters=lambda *_: guess)
