@@ -8,7 +8,7 @@ import polars as pl
 import pytest
 
 import workbench as wb
-from tests.speculation.fakes import EAGER, GENTLE, FakeSession, reciting, transcript
+from tests.speculation.fakes import EAGER, GENTLE, FakeSession, knowing, reciting, transcript
 from workbench.errors import InputError
 from workbench.speculation import intervals, plots, simulate
 from workbench.speculation.advisor import rank, with_measurements
@@ -113,9 +113,10 @@ def test_an_interval_covers_the_truth_19_times_in_20(repeats):
 
 
 def test_a_verdict_gives_the_flags_or_says_that_there_are_none():
-    advice = wb.advise(EDITED, curve=GENTLE, drafters=["adaptive", "ngram-simple"])
+    oracle = knowing([*EDITED.prompt, *EDITED.answer])
+    advice = wb.advise(EDITED, curve=GENTLE, drafters=[oracle, "ngram-simple"])
     verdict = advice.verdicts["<edit>"]
-    assert "adaptive is predicted" in verdict
+    assert "oracle is predicted" in verdict
     assert "No llama-server flag produces that" in verdict
     assert f"`{advice.drafter('ngram-simple').server_flags}`" in verdict
     assert "&lt;edit&gt;" in advice._repr_html_()

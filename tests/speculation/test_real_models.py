@@ -9,6 +9,7 @@ from tests.speculation.fakes import EAGER
 from tests.support import run_cli
 from workbench.errors import InputError, UnavailableError
 from workbench.progress import reporting_to
+from workbench.speculation import workloads
 
 pytestmark = pytest.mark.usefixtures("engine")
 
@@ -96,7 +97,7 @@ def test_a_stopped_run_leaves_a_shared_drafter_usable(tiny):
 )
 def test_a_bad_request_is_refused_before_the_model_loads(tiny, monkeypatch, options, message):
     monkeypatch.setattr(
-        "workbench.speculation.setup.Session", lambda *_, **__: pytest.fail("loaded")
+        "workbench.speculation.preparation.Session", lambda *_, **__: pytest.fail("loaded")
     )
     with pytest.raises(InputError, match=message):
         wb.generate(**{"prompt": "hi", "model": tiny()} | options)
@@ -143,13 +144,10 @@ def test_the_default_model_copies_in_few_steps():
         model = wb.model()
     except UnavailableError as error:
         pytest.skip(str(error))
-    code = "def area(width, height):\n    result = width * height\n    return round(result, 2)"
+    turn = workloads.built_in()["copying"][0].turns[0]
+    drafter = wb.drafter("adaptive", curve=[10 + size for size in range(16)])
     result = wb.generate(
-        f"Repeat this file exactly.\n\n```python\n{code}\n```",
-        begun="```python\ndef area(",
-        drafter=wb.drafter("adaptive", curve=[10 + size for size in range(16)]),
-        model=model,
-        max_tokens=22,
+        turn.messages, begun=turn.begun, drafter=drafter, model=model, max_tokens=30
     )
-    assert result.text.startswith("width, height):\n    result = width * height")
+    assert result.text.startswith(" 8080\n  workers: 4\n  timeout_seconds: 30\n")
     assert result.steps < 10

@@ -1,16 +1,17 @@
 """Will speculation make this model faster here, and with what settings?"""
 
 import functools
+import warnings
 from contextlib import ExitStack
 from typing import Any
 
 import polars as pl
 
 from workbench import settings
-from workbench.errors import InputError
+from workbench.errors import InputError, WorkbenchWarning
 from workbench.models import sources
 from workbench.progress import progress
-from workbench.speculation import intervals, recording, setup, simulate, static_value
+from workbench.speculation import intervals, preparation, recording, simulate, static_value
 from workbench.speculation import workloads as workload_sources
 from workbench.speculation.advice import Advice
 from workbench.speculation.candidates import FAMILIES, candidates
@@ -56,23 +57,26 @@ def advise(
     repeats = whole_number("repeats", runs if repeats is None else repeats, 1, 1000)
     if state not in STATES:
         raise InputError(f'state must be "isolated" or "shared", not {state!r}.')
-    names = FAMILIES if drafters is None else setup.as_drafters(drafters)
+    names = FAMILIES if drafters is None else preparation.as_drafters(drafters)
     families = [name for name in names if name in FAMILIES]
     given = [drafter(one).fresh() for one in names if one not in FAMILIES]
-    setup.number_twins(given)
+    preparation.number_twins(given)
     curve = None if curve is None else VerifyCurve.of(curve)
-    items = workload_sources.load(workloads)
-    items = recording.first_of_each(items, prompts if max_prompts is None else max_prompts)
+    loaded = workload_sources.load(workloads)
+    items = recording.first_of_each(loaded, prompts if max_prompts is None else max_prompts)
+    if max_prompts is None and len(items) < len(loaded) and not settings.quick():
+        message = f"Using {len(items)} of {len(loaded)} prompts; raise max_prompts to use more."
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
 
     # Logs need no generation and a given curve no timing, so llama.cpp may never be wanted.
-    engine = functools.cache(lambda: setup.Engine.of(model, threads, gpu_layers))
+    engine = functools.cache(lambda: preparation.Engine.of(model, threads, gpu_layers))
     if curve is None or verify:
         model = engine().model
     elif model is not None or not all(isinstance(item, Request) for item in items):
         model = sources.model(model)
     tokenizer = model and model.tokenizer
     if model:
-        setup.check_caches(given, model)
+        preparation.check_caches(given, model)
     no_default = model is None and isinstance(static, str) and static == static_value.DEFAULT_CORPUS
     wanted = static is not None and not no_default and "ngram-cache" in families
     cache = static_value.static_cache(static, tokenizer) if wanted else None
@@ -86,7 +90,7 @@ def advise(
         tried = candidates(
             [*families, *given], curve, cache, shared=state == "shared", longest=longest
         )
-        setup.warn_of_leaks(tried, transcripts)
+        preparation.warn_of_leaks(tried, transcripts)
         around = Surroundings(curve, tokenizer)
         by_key: dict[tuple[str, ...], Speculator] = {
             (one.name, one.settings_text, one.state): one for one in tried

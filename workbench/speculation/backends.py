@@ -53,7 +53,7 @@ class PythonBackend:
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
         start = time.perf_counter_ns()
-        if accepted != NO_FEEDBACK and hasattr(self.drafter, "accepted"):
+        if accepted != NO_FEEDBACK and callable(getattr(self.drafter, "accepted", None)):
             self.drafter.accepted(accepted)
         if tokens:
             self.drafter.append(list(tokens))

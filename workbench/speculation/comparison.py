@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from workbench import settings
-from workbench.speculation import intervals, recording, setup
+from workbench.speculation import intervals, preparation, recording
 from workbench.speculation import workloads as workload_sources
 from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters import drafter
@@ -72,16 +72,16 @@ def compare_drafters(
     default_tokens, default_repeats = (32, 2) if settings.quick() else (192, 5)
     max_tokens = whole_number("max_tokens", _or(max_tokens, default_tokens), 2, MAX_TOKENS)
     repeats = whole_number("repeats", _or(repeats, default_repeats), 1, 1000)
-    given = [setup.with_static(one, static) for one in setup.as_drafters(drafters)]
+    given = [preparation.with_static(one, static) for one in preparation.as_drafters(drafters)]
     arms = [drafter("none"), *(arm.fresh() for arm in given if arm.name != "none")]
-    setup.number_twins(arms)
+    preparation.number_twins(arms)
     items = recording.first_of_each(workload_sources.load(workloads), max_prompts)
     curve = None if curve is None else VerifyCurve.of(curve)
 
-    engine = setup.Engine.of(model, threads, gpu_layers)
-    setup.check_caches(arms, engine.model)
+    engine = preparation.Engine.of(model, threads, gpu_layers)
+    preparation.check_caches(arms, engine.model)
     transcripts = recording.record(items, engine.model, max_tokens, engine.session)
-    setup.warn_of_leaks(arms, transcripts)
+    preparation.warn_of_leaks(arms, transcripts)
     with engine.session(max(one.context for one in transcripts)) as session:
         if curve is None and any(arm.needs_curve for arm in arms):
             curve = curve_for(session, transcripts, [])

@@ -47,7 +47,7 @@ def drafter(
             raise InputError("A Drafter object keeps its state; name its stage to start cold.")
         borrowed = Kind({"draft": 8}, lambda *_: NativeBackend(source), borrowed=True)
         return Speculator(getattr(source, "stage", "native"), borrowed, settings, "shared")
-    state = state or "isolated"
+    source, state = "none" if source is None else source, state or "isolated"
     if not isinstance(source, str):
         name = getattr(source, "__name__", type(source).__name__)
         return Speculator(name, _python_kind(source, state), settings, state)

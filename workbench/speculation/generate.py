@@ -9,7 +9,7 @@ import numpy as np
 from workbench.errors import InputError
 from workbench.models.chat import Messages
 from workbench.progress import progress
-from workbench.speculation import drafters, recording, setup
+from workbench.speculation import drafters, preparation, recording
 from workbench.speculation.generation import Divergence, Generation
 from workbench.speculation.kinds import Surroundings
 from workbench.speculation.loop import Run
@@ -47,8 +47,8 @@ def generate(
         raise InputError("The ceiling reads the answer, so it needs a pinned run.")
     if isinstance(prompt, str) and not prompt + begun:
         raise InputError("The prompt is empty; give some text.")
-    engine = setup.Engine.of(model, threads, gpu_layers)
-    setup.check_caches([speculator], engine.model)
+    engine = preparation.Engine.of(model, threads, gpu_layers)
+    preparation.check_caches([speculator], engine.model)
     text = engine.model.chat_prompt(prompt) if chat else str(prompt)
     request = recording.request_for(engine.model, text + begun, max_tokens, ctx)
     engine.model.require_room(request.context)
@@ -59,7 +59,9 @@ def generate(
             request = dataclasses.replace(request, answer=recording.plain_answer(session, request))
         run, prompt_ms = speculate(session, request, speculator, around)
         divergence = first_divergence(session, request, run.output) if check else None
-    setup.warn_of_leaks([speculator], [dataclasses.replace(request, answer=tuple(run.output))])
+    preparation.warn_of_leaks(
+        [speculator], [dataclasses.replace(request, answer=tuple(run.output))]
+    )
     return Generation(run, engine.model.tokenizer, prompt_ms, divergence)
 
 

@@ -82,8 +82,10 @@ def _ngram_cache_flags(settings: Settings) -> str | None:
     flags = ["--spec-type", "ngram-cache"]
     for role in ("static", "dynamic"):
         if settings[role] is not None:
-            path = open_cache(settings[role]).as_format("llama").path
-            flags += [f"--lookup-cache-{role}", str(path)]
+            cache = open_cache(settings[role])
+            if cache.format == "constmap":
+                return None  # the server cannot read it, and it cannot be converted
+            flags += [f"--lookup-cache-{role}", str(cache.as_format("llama").path)]
     return shlex.join(flags)
 
 

@@ -6,7 +6,7 @@ Real generation, pinned runs and the advisor's replays all go through it, so the
 from time import perf_counter_ns
 from typing import Any, NamedTuple
 
-from workbench.speculation.backends import NO_FEEDBACK
+from workbench.speculation.backends import NO_FEEDBACK, NoBackend
 from workbench.speculation.drafters import Speculator
 from workbench.speculation.kinds import Surroundings
 from workbench.speculation.requests import Request
@@ -147,6 +147,7 @@ class Run:
         if self.drafter.state == "shared":
             self._backend.step(self._feedback, self._unseen, 0)
         self.drafter.merge()
+        self._backend = NoBackend()  # a result should not keep the drafter's tables alive
 
     def totals(self) -> dict[str, Any]:
         """Sums over the steps. The first token came with the prompt, and is not among them."""

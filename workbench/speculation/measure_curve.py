@@ -20,8 +20,8 @@ from workbench.models.timing import fill_to, filler
 from workbench.progress import progress
 from workbench.speculation.curve import CURVE_VERSION, VerifyCurve
 from workbench.speculation.drafters import Speculator
+from workbench.speculation.preparation import Engine
 from workbench.speculation.requests import Request
-from workbench.speculation.setup import Engine
 
 # The largest batch, depths and sweeps, of which the first that fits the time is taken.
 # llama-server's defaults draft up to 64 tokens.

@@ -12,7 +12,7 @@ import polars as pl
 from workbench.inputs.corpora import corpus
 from workbench.models.model import Model
 from workbench.publish.results import save_results
-from workbench.speculation import intervals, setup, static_value
+from workbench.speculation import intervals, preparation, static_value
 from workbench.speculation.advice import prediction_errors
 from workbench.speculation.advisor import advise, rank, with_measurements
 from workbench.speculation.candidates import FAMILIES
@@ -45,7 +45,7 @@ def _pivot(rows: pl.DataFrame, value: str) -> pl.DataFrame:
 
 def drafters(folder: Path, repeats: int = 3) -> None:
     """Every drafter in real pinned runs on the held-out prompts, beside its prediction."""
-    engine, transcripts = setup.Engine.of(None, None, None), read_transcripts(HELD_OUT)
+    engine, transcripts = preparation.Engine.of(None, None, None), read_transcripts(HELD_OUT)
     with engine.session(max(one.context for one in transcripts)) as session:
         curve = curve_for(session, transcripts, [])
     arms = contenders(curve)
@@ -69,7 +69,7 @@ def report(
 
 def follow_up(folder: Path, repeats: int = 8) -> None:
     """Copying, with three builds of the same drafter, with and without a static cache."""
-    model = setup.Engine.of(None, None, None).model
+    model = preparation.Engine.of(None, None, None).model
     text = corpus(static_value.DEFAULT_CORPUS, tokenizer=model.tokenizer).static_part
     frames = []
     for cache in (None, static_value.static_cache(text, model.tokenizer)):
