@@ -22,11 +22,6 @@ def odd_figure():
     return figure
 
 
-@pytest.fixture
-def no_chrome(monkeypatch, tmp_path):
-    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
-
-
 def test_without_chrome_the_rest_is_written(tmp_path, no_chrome):
     with pytest.warns(WorkbenchWarning, match="plotly_get_chrome"):
         written = wb.save_figure(odd_figure(), tmp_path / "new folder" / "odd.png")
@@ -44,6 +39,12 @@ def test_a_plain_plotly_figure_gets_alt_text_and_data(tmp_path, no_chrome):
     wb.save_figure(figure, tmp_path / "plain")
     assert json.loads((tmp_path / "plain.json").read_text())["alt"] == "Growth. It shows mine."
     assert pl.read_csv(tmp_path / "plain.csv")["y"].to_list() == [1, 2]
+
+
+@pytest.mark.filterwarnings("ignore:Wrote HTML")
+def test_rows_of_a_dot_plot_are_saved_by_name(tmp_path, no_chrome):
+    wb.save_figure(wb.plot.stages(), tmp_path / "stages")
+    assert pl.read_csv(tmp_path / "stages.csv")["x", "y"].row(0) == (165.48, "baseline")
 
 
 def test_mistakes_are_named(tmp_path):

@@ -100,7 +100,7 @@ def real_speed(summary: pl.DataFrame | None, with_published: bool) -> theme.Figu
         meta={"alt": f"Dot plot of tokens per second against baseline: {'; '.join(listed)}."},
         showlegend=True,
         shapes=[no_change | {"layer": "below"}],
-        xaxis={"range": [1 - extent, 1 + extent], "ticksuffix": "×"},
+        xaxis={"range": [max(0, 1 - extent), 1 + extent], "ticksuffix": "×"},
         yaxis=_rows_axis(stages),
     )
 
@@ -127,7 +127,9 @@ def memory_tiers(needs: pl.DataFrame) -> theme.Figure:
     ]
     figure = theme.figure(
         "A static cache in a small machine's memory",
-        subtitle=parts.sentences(*notes, "the model and the system need room as well"),
+        subtitle=parts.sentences(
+            *notes, "each stage's row is its loaded cache; building is with stock llama.cpp"
+        ),
         x="Memory (GB)",
         height=140 + 46 * len(tasks),
         alt=f"Bar chart of memory against lines at 8 and 16 GB: {'; '.join(listed)}.",
@@ -163,7 +165,7 @@ def article_memory() -> pl.DataFrame:
     megabytes = {
         "baseline": value("resident_mb"),
         "precheck": value("resident_mb", "fork"),
-        "stock build": value("build_peak_mb"),
+        "to build one": value("build_peak_mb"),
     }
     return pl.DataFrame(
         {"task": list(megabytes), "gb": [mb / 1e3 for mb in megabytes.values()]}

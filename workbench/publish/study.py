@@ -16,6 +16,7 @@ from workbench.engine.stages import STAGES
 from workbench.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.host import conditions, memory
 from workbench.inputs.corpora import Corpus
+from workbench.measure import programs
 from workbench.measure.peak import replay_peak_mb
 from workbench.measure.replay import playable_ids
 from workbench.models import llama
@@ -23,10 +24,13 @@ from workbench.models.model import Model
 from workbench.plot.parts import size_words
 from workbench.publish import original_inputs, provenance, results, study_costs
 from workbench.publish.ledger.follow_up import STATIC_MB
+from workbench.store import cache_dir, scratch_folder
 
 CTX, DRAFT = (int(published.source("original").figures[name]) for name in ("ctx", "draft"))
 SIZES_MB = [float(size) for size in published.builds()["static_mb"]]
 _FOLLOW_UP_STAGES = ["baseline", "precheck", "tuned"]
+# For each repeat of the replay, since the gap looked for is small and a model's speed is uneven.
+_FOLLOW_UP_REPEATS = 3
 
 
 @dataclass(frozen=True)
@@ -106,6 +110,9 @@ class Study:
             steps.append(Step("generation", self._generate))
             steps += [
                 Step("follow_up", partial(self._follow_up, mb), mb) for mb in sorted({0, size})
+            ]
+            steps += [
+                Step("stock_build", partial(self._stock_build, mb), mb) for mb in self.sizes[1:2]
             ]
             steps.append(Step("verdicts", self._survey))
         return steps
@@ -211,8 +218,23 @@ class Study:
         if "baseline" not in self._fitting(size):
             raise UnavailableError("the baseline's cache does not fit in the free memory.")
         cache = wb.build_cache(self._part(size, corpus)) if size else None
-        runs = wb.compare_drafters(_FOLLOW_UP_STAGES, model=self._model, static=cache).runs
+        repeats = _FOLLOW_UP_REPEATS * self._repeats
+        runs = wb.compare_drafters(
+            _FOLLOW_UP_STAGES, model=self._model, static=cache, repeats=repeats
+        ).runs
         self._save("follow_up", size, runs, corpus=corpus, model=self._model)
+
+    def _stock_build(self, size: float) -> None:
+        if not (build := programs.llama_build()) or self.corpus.tokenizer is None:
+            raise UnavailableError(f"it takes {programs.CREATE} on PATH, and a corpus of text.")
+        study_costs.require_memory_to_build(size)
+        corpus = self.corpus.using(self._model.tokenizer)
+        with scratch_folder(cache_dir()) as folder:
+            with (folder / "text").open("wb") as file:
+                file.writelines(self._part(size).text_blocks())
+            cost = programs.lookup_create(self._model.path, folder / "text", folder / "cache")
+        rows = pl.DataFrame([{"build": build, "peak_mb": cost["build_peak_mb"]}])
+        self._save("stock_build", size, rows, corpus=corpus, model=self._model)
 
     def _survey(self) -> None:
         survey = wb.survey_machine(self._model)

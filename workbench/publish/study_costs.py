@@ -9,6 +9,7 @@ import polars as pl
 
 from workbench import published
 from workbench.errors import UnavailableError
+from workbench.host import memory
 from workbench.publish import results
 from workbench.store import cache_dir
 
@@ -53,6 +54,16 @@ def require_disk(size: float) -> None:
         raise UnavailableError(
             f"its caches take about {needed:,.0f} MB of disk and {free:,.0f} MB is free. "
             "WORKBENCH_CACHE moves them."
+        )
+
+
+def require_memory_to_build(size: float) -> None:
+    """For llama.cpp's builder, which holds everything in memory."""
+    known = published.builds()
+    needed, free = _at(size, known["static_mb"], known["build_peak_mb"]), memory.available_bytes()
+    if free and needed * 1e6 > free:
+        raise UnavailableError(
+            f"it may need {needed / 1e3:.1f} GB and {free / 1e9:.1f} GB is free."
         )
 
 

@@ -99,7 +99,7 @@ def claims() -> list[Claim]:
                 ),
                 (
                     "real-share",
-                    "In real generation it is smaller still",
+                    "Drafting is a tiny share of real generation",
                     "generation_share",
                     _real_share,
                 ),
@@ -137,13 +137,13 @@ def claims() -> list[Claim]:
         ),
         Claim(
             "memory-fork",
-            "In the fork it takes about the file's size",
+            "In the fork a cache takes about its file's size in memory",
             Equal(value("resident_mb", "fork") / value("file_mb")),
             partial(_memory_per_file_byte, "precheck"),
         ),
         Claim(
             "build-peak",
-            "Building a cache of 269 MB of text takes 7.6 GB",
+            "Building takes many times the text's size in memory: 7.6 GB for 269 MB",
             Size(value("build_peak_mb") / STATIC_MB),
             stock_build_memory,
         ),

@@ -27,10 +27,10 @@ from workbench.publish.results import Run
 FULL_MB, SMALLEST_MB = 541, 25
 _STEPS = {
     "nocopy": ("baseline", "Reading followers in place speeds up drafting"),
-    "outermap": ("nocopy", "An open-addressed outer map speeds it up again"),
-    "innervector": ("outermap", "So does keeping followers in a sorted array"),
-    "constmap": ("innervector", "So does the constmap"),
-    "precheck": ("constmap", "So does rejecting before scoring"),
+    "outermap": ("nocopy", "An open-addressed outer map speeds up drafting"),
+    "innervector": ("outermap", "Followers in a sorted array speed up drafting"),
+    "constmap": ("innervector", "The constmap speeds up drafting"),
+    "precheck": ("constmap", "Rejecting before scoring speeds up drafting"),
 }
 
 
@@ -111,17 +111,21 @@ def _follower_count(column: str, run: Run) -> Estimate:
 def stock_build_memory(run: Run) -> Estimate:
     """Peak MB of llama-lookup-create for each MB of text."""
     if "stock_build" not in run.tables:
-        raise NotTestable("`workbench study` measures it when llama-lookup-create is on PATH.")
+        raise NotTestable(
+            "`workbench study --with-model` measures it if llama-lookup-create is on PATH."
+        )
     build = rows(run, "stock_build")
     size = typical(build, "static_mb")
-    return Estimate(typical(build, "peak_mb") / size, note=f"On {size:g} MB of text.")
+    peak = typical(build, "peak_mb")
+    note = f"{peak:,.0f} MB at the peak for {size:g} MB of text, in build {build['build'][0]}."
+    return Estimate(peak / size, note=note)
 
 
 def claims() -> list[Claim]:
     figures = published.source("original").figures
-    per_mb = published.builds().select(pl.col("build_peak_mb") / pl.col("static_mb")).to_series()
+    build_peak_mb = published.builds().filter(static_mb=SMALLEST_MB)["build_peak_mb"].item()
     time, memory = "us_per_drafted", "static_memory_mb"
-    ties = "Every stage here breaks ties as his last three do, so all give the same counts."
+    ties = "Every stage here breaks ties as the post's last three do, so all give the same counts."
     return [
         Claim(
             "four-stages",
@@ -129,7 +133,9 @@ def claims() -> list[Claim]:
             Size(figures["title_speedup"]),
             partial(stage_ratio, time, "baseline", "constmap", FULL_MB),
         ),
-        _between("five-stages", "With precheck it is 140× faster", time, "baseline", "precheck"),
+        _between(
+            "five-stages", "With precheck, drafting is 140× faster", time, "baseline", "precheck"
+        ),
         *(_between(stage, text, time, before, stage) for stage, (before, text) in _STEPS.items()),
         _between(
             "no-cache",
@@ -147,10 +153,18 @@ def claims() -> list[Claim]:
         ),
         _between("load", "The constmap loads faster", "load_ms", "baseline", "constmap"),
         _between(
-            "vector-memory", "Sorted arrays take less memory", memory, "baseline", "innervector"
+            "vector-memory",
+            "Sorted arrays take less memory than the baseline",
+            memory,
+            "baseline",
+            "innervector",
         ),
         _between(
-            "constmap-memory", "The constmap takes less still", memory, "baseline", "constmap"
+            "constmap-memory",
+            "The constmap takes less memory than the baseline",
+            memory,
+            "baseline",
+            "constmap",
         ),
         _between(
             "file-size",
@@ -200,13 +214,13 @@ def claims() -> list[Claim]:
             )
             for name, text in [
                 ("ngrams", "2-grams in WikiText-103"),
-                ("max_followers", "Followers of its widest 2-gram"),
+                ("max_followers", "Followers of WikiText-103's widest 2-gram"),
             ]
         ),
         Claim(
             "build-memory",
-            "llama.cpp takes many times the corpus's size in memory to build a cache",
-            Size(min(per_mb), up_to=max(per_mb)),
+            "llama.cpp takes many times the text's size in memory to build a cache of 25 MB",
+            Size(build_peak_mb / SMALLEST_MB),
             stock_build_memory,
         ),
     ]

@@ -1,0 +1,85 @@
+import json
+import shutil
+
+import polars as pl
+import pytest
+from playwright.sync_api import sync_playwright
+
+import workbench as wb
+from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE_MS, find_chromium
+from tests.support import run_cli
+from workbench.errors import InputError, UnavailableError
+from workbench.models import llama
+from workbench.publish.report import write_report
+
+pytestmark = pytest.mark.filterwarnings("ignore:The machine is busy")
+
+
+@pytest.fixture(scope="module")
+def typed(tmp_path_factory, ids_file):
+    folder = tmp_path_factory.mktemp("report")
+    run = run_cli("report", "-o", folder, "--quick", "--corpus", ids_file, "--tokens-per-s", 50)
+    assert run.returncode == 0, run.stderr
+    return folder
+
+
+def test_results_json_has_the_promised_keys_and_hashes(typed, ids_file):
+    saved = json.loads((typed / "results.json").read_text())
+    assert saved["machine"] == wb.machine()
+    assert saved["followers"]["ngrams"] > 400
+    assert {row["stage"] for row in saved["stages"]} == set(wb.STAGES)
+    inputs = saved["tables"]["stages"]["inputs"]
+    assert inputs["corpus"]["hash"] == wb.corpus(ids_file).static_part.content_hash
+
+
+def test_a_typed_speed_gives_the_share_and_is_called_typed(typed):
+    amdahl = json.loads((typed / "results.json").read_text())["amdahl"]
+    baseline = amdahl["stages"][0]
+    draft_us = baseline["draft_us_per_token"]
+    assert (amdahl["source"], amdahl["missing"]) == ("typed in", None)
+    assert baseline["share"] == pytest.approx(draft_us / (draft_us + 20_000))
+
+
+@pytest.mark.browser
+def test_the_page_draws_by_itself_on_a_phone(typed, tmp_path):
+    if not find_chromium():
+        pytest.skip("chromium is not on PATH")
+    alone = tmp_path / "alone.html"
+    alone.write_bytes((typed / "report.html").read_bytes())
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
+        page = browser.new_page(viewport={"width": 375, "height": 700})
+        page.set_default_timeout(PATIENCE_MS)
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        page.goto(alone.as_uri())
+        page.wait_for_function(
+            "[...document.querySelectorAll('.plot')].every(plot => plot.querySelector('.trace'))"
+        )
+        assert page.locator(".plot").count() == 7
+        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        assert "<i>ids.npy" in page.inner_text("main")
+        assert requests == [alone.as_uri()]
+
+
+def test_without_the_extra_it_says_so_and_drops_the_old_speed(
+    typed, tmp_path, ids_file, monkeypatch
+):
+    def absent():
+        raise UnavailableError("llama-cpp-python is not installed.")
+
+    monkeypatch.setattr(llama, "library", absent)
+    folder = shutil.copytree(typed, tmp_path / "again")
+    amdahl = write_report(folder, wb.corpus(ids_file), quick=True)["amdahl"]
+    assert (amdahl["stages"], amdahl["tokens_per_s"]) == ([], None)
+    assert "llama-cpp-python is not installed" in (folder / "report.html").read_text()
+    assert "--tokens-per-s" in amdahl["missing"]
+    assert set(wb.load_results(folder)) == {"stages", "followers"}
+
+
+def test_other_results_are_not_replaced(tmp_path, ids_file):
+    wb.save_results(tmp_path, {"stages": pl.DataFrame({"a": [1]})})
+    with pytest.raises(InputError, match="would replace"):
+        write_report(tmp_path, wb.corpus(ids_file))
+    with pytest.raises(InputError, match="above 0"):
+        write_report(tmp_path / "new", wb.corpus(ids_file), tokens_per_s=0)
