@@ -126,7 +126,7 @@ def test_knows_its_tokenizer_where_the_format_allows(word_tokenizer, tmp_path):
     assert wb.open_cache(llama.path).fingerprint is None
     for cache in [llama, llama.as_format("native").path, native.path, stamped.path]:
         wb.open_cache(cache).require_tokenizer(ours)
-        with pytest.raises(InputError, match=r"another tokenizer.*fingerprint"):
+        with pytest.raises(InputError, match=r"than .*c-b-a.* from .*a-b-c.*fingerprint"):
             wb.Drafter(static=cache, tokenizer=theirs)
     foreign = wb.build_cache(wb.corpus(corpus, tokenizer=theirs), format="native")
     with pytest.raises(InputError, match="different tokenizers"):

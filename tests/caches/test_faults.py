@@ -98,6 +98,7 @@ def test_an_empty_file_is_an_empty_cache_with_a_warning(tmp_path):
         assert wb.open_cache(write_llama(tmp_path / "empty", {})).info()["ngrams"] == 0
 
 
+@pytest.mark.filterwarnings("ignore:.*skipping 1")
 def test_a_cache_can_be_rebuilt_inside_its_corpus_folder(word_tokenizer, tmp_path):
     folder, tokenizer = tmp_path / "notes", word_tokenizer("a", "b")
     folder.mkdir()
@@ -159,6 +160,7 @@ wb.build_cache(numpy.arange(100_000), {str(old)!r}, memory_mb=1)
 
 
 @each_format
+@pytest.mark.filterwarnings("ignore:A constmap's map")
 def test_the_stop_button_ends_a_write_and_the_next_one_works(format, tmp_path, monkeypatch):
     def stop(label, done, total):
         if label == "Writing the cache":

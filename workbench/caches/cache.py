@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from workbench import store
+from workbench.caches.makers import describe_maker
 from workbench.caches.records import Budget, Records, Summary, Tally, checked_format
 from workbench.engine.binding import lib, long_call
 from workbench.errors import InputError, WorkbenchWarning
@@ -105,8 +106,9 @@ class Cache:
         """Raises if the cache is known to come from another tokenizer."""
         if tokenizer is None:
             return
-        if self.fingerprint not in (None, tokenizer.fingerprint):
-            cause = f"its fingerprint is {self.fingerprint:.12}, not {tokenizer.fingerprint:.12}"
+        if self.fingerprint and self.fingerprint != tokenizer.fingerprint:
+            maker = describe_maker(self.fingerprint)
+            cause = f"it comes from {maker}, not from fingerprint {tokenizer.fingerprint:.12}"
         elif self.summary.max_token >= tokenizer.vocab_size:
             cause = (
                 f"it holds token id {self.summary.max_token:,}, beyond that vocabulary "

@@ -11,6 +11,7 @@ import numpy as np
 
 from workbench import store
 from workbench.caches.cache import Cache, stored_cache
+from workbench.caches.makers import noted_fingerprint
 from workbench.caches.records import (
     MAX_COUNT,
     MAX_NGRAM,
@@ -59,7 +60,7 @@ def build_cache(
     checked_format(format)
     budget = Budget.of(memory_mb, threads)
     source = _as_corpus(corpus)
-    fingerprint = source.tokenizer.fingerprint if source.tokenizer else None
+    fingerprint = noted_fingerprint(source.tokenizer) if source.tokenizer else None
 
     def build(temporary: Path) -> None:
         with _counted(source, _STATIC_ORDER, budget, temporary.parent) as tally:
@@ -91,7 +92,7 @@ def convert_cache(
         maker = load_tokenizer(tokenizer)
         _refuse_overwriting(path, _files_of(maker))
         cache.require_tokenizer(maker)
-        fingerprint = maker.fingerprint
+        fingerprint = noted_fingerprint(maker)
 
     def convert(temporary: Path) -> None:
         with cache.records() as records:
