@@ -31,10 +31,7 @@ def lengths(request, curve):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
 def test_it_meets_its_targets_on_held_out_prompts(name):
-    # Scaled up, so that the drafters' own microseconds cannot move the result.
     curve = VerifyCurve.of(CURVES[name])
-    slow = tuple(tuple(1000 * ms for ms in row) for row in curve.pass_ms)
-    curve = dataclasses.replace(curve, pass_ms=slow, resize_ms=1000 * curve.resize_ms)
     transcripts = read_transcripts(workloads.HELD_OUT)
     ranking = rank(transcripts, study.contenders(curve), Surroundings(curve))
     means = ranking.group_by("drafter", "settings").agg(

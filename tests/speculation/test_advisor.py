@@ -37,6 +37,11 @@ def test_costs_are_interpolated_between_depths_and_charged_for_a_change_of_size(
         simulate.predicted_ms([step(0, 2)], curve)
 
 
+def test_a_stall_in_a_replay_is_not_charged_to_the_drafter():
+    steps = [step(0, 0)._replace(draft_ms=ms) for ms in (1, 1, 500)]
+    assert simulate.predicted_ms(steps, GENTLE) == 3 * (10 + 1)
+
+
 def test_a_cliff_survives_drift_and_outliers():
     truth = np.array([[10.0 + size + 15 * (size > 8) for size in range(1, 25)]]) * [[1], [1.3]]
     chance, samples = random.Random(0), []

@@ -48,8 +48,8 @@ class NativeBackend:
 class PythonBackend:
     """Wraps an object with `append` and `draft`, and perhaps `accepted`, `merge` and `reason`."""
 
-    def __init__(self, drafter: Any) -> None:
-        self.drafter = drafter
+    def __init__(self, drafter: Any, *, timed: bool = True) -> None:
+        self.drafter, self._timed = drafter, timed
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
         start = time.perf_counter_ns()
@@ -65,7 +65,7 @@ class PythonBackend:
             raise InputError(
                 f"A drafter must return a list of token ids, not {guessed!r:.60}: {error}"
             ) from error
-        return draft, time.perf_counter_ns() - start
+        return draft, time.perf_counter_ns() - start if self._timed else 0
 
     def reason(self) -> str | None:
         reason = getattr(self.drafter, "reason", None)

@@ -117,6 +117,10 @@ def _adaptive(settings: Settings, around: Surroundings) -> Backend:
     return NativeBackend(drafter, gives_reasons=True)
 
 
+def _ceiling(settings: Settings, around: Surroundings) -> Backend:
+    return PythonBackend(Ceiling(_curve_for(settings, around)), timed=False)
+
+
 KINDS = {
     "none": Kind({}, lambda *_: NoBackend(), None, lambda _: "--spec-type none"),
     "adaptive": Kind({"draft": 64, "learning_rate": LEARNING_RATE, "curve": None}, _adaptive),
@@ -157,7 +161,5 @@ KINDS = {
         },
         _suffix,
     ),
-    "ceiling": Kind(
-        {"draft": 64}, lambda settings, around: PythonBackend(Ceiling(_curve_for(settings, around)))
-    ),
+    "ceiling": Kind({"draft": 64}, _ceiling),
 }

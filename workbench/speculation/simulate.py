@@ -1,5 +1,6 @@
 """Replays transcripts without the model, and prices each step by the verify curve."""
 
+import statistics
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,8 @@ def predicted_ms(steps: list[Step], curve: VerifyCurve) -> float:
     total += curve.resize_ms * (resized.sum() - (batches > 1).sum())
     total += curve.checkpoint_ms * sum(bool(step.draft) for step in steps)
     total += curve.restore_ms * sum(bool(step.replayed) for step in steps)
-    return float(total) + sum(step.draft_ms for step in steps)
+    # The median, because one stall of this process would outweigh all the drafting.
+    return float(total) + len(steps) * statistics.median(step.draft_ms for step in steps)
 
 
 def predict(

@@ -1,6 +1,6 @@
 """The runs behind docs/speculation.md: `python -m workbench.speculation.study NAME FOLDER`.
 
-NAME is `drafters`, `follow-up` or `curves`. Each prints its figures and saves its frames.
+NAME is `drafters` or `curves`. Each prints its figures and saves its frames.
 """
 
 import sys
@@ -9,10 +9,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workbench.inputs.corpora import corpus
 from workbench.models.model import Model
 from workbench.publish.results import save_results
-from workbench.speculation import intervals, preparation, static_value
+from workbench.speculation import intervals, preparation
 from workbench.speculation.advice import prediction_errors
 from workbench.speculation.advisor import advise, rank, with_measurements
 from workbench.speculation.candidates import FAMILIES
@@ -49,7 +48,8 @@ def drafters(folder: Path, repeats: int = 3) -> None:
     with engine.session(max(one.context for one in transcripts)) as session:
         curve = curve_for(session, transcripts, [])
     arms = contenders(curve)
-    runs = compare_drafters(arms, workloads=HELD_OUT, curve=curve, repeats=repeats).runs
+    real = [arm for arm in arms if arm.name != "ceiling"]
+    runs = compare_drafters(real, workloads=HELD_OUT, curve=curve, repeats=repeats).runs
     report(folder, engine.model, curve, arms, runs)
 
 
@@ -59,28 +59,13 @@ def report(
     ranking = with_measurements(rank(read_transcripts(HELD_OUT), arms, Surroundings(curve)), runs)
     frames = {"comparison": runs, "comparison_ranking": ranking, "verify_curve": curve.frame()}
     save_results(folder, frames, model=model)
+    print(_pivot(ranking, "predicted_speedup"))
     print(_pivot(intervals.summarise(runs), "speedup"))
     against = intervals.summarise(runs, against="adaptive")
     print(against.filter(workload=intervals.ALL_WORKLOADS).select("label", "^speedup.*$"))
     for name in ("speedup_error", "tokens_per_s_error"):
         median, worst = np.percentile(prediction_errors(ranking)[name].abs(), [50, 100])
         print(f"{name}: median {median:.1%}, worst {worst:.1%}")
-
-
-def follow_up(folder: Path, repeats: int = 8) -> None:
-    """Copying, with three builds of the same drafter, with and without a static cache."""
-    model = preparation.Engine.of(None, None, None).model
-    text = corpus(static_value.DEFAULT_CORPUS, tokenizer=model.tokenizer).static_part
-    frames = []
-    for cache in (None, static_value.static_cache(text, model.tokenizer)):
-        stages = ["baseline", "precheck", "tuned"]
-        result = compare_drafters(stages, model=model, static=cache, repeats=repeats)
-        print(result.summary().select("drafter", "accepted", "^(tokens_per_s|draft_share).*$"))
-        print(result.verdict(against="baseline"))
-        megabytes = text.size_bytes / 1e6 if cache else 0.0
-        frames.append(result.runs.with_columns(static_mb=pl.lit(megabytes)))
-    runs = pl.concat(frames)
-    save_results(folder, {"follow_up": runs}, model=model, settings={"repeats": repeats})
 
 
 def curves(folder: Path) -> None:
@@ -99,7 +84,7 @@ def curves(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    studies = {"drafters": drafters, "follow-up": follow_up, "curves": curves}
+    studies = {"drafters": drafters, "curves": curves}
     if len(sys.argv) != 3 or sys.argv[1] not in studies:
         sys.exit(__doc__)
     with pl.Config(tbl_rows=99, tbl_cols=99, tbl_width_chars=200, fmt_str_lengths=99):
