@@ -4,34 +4,30 @@ from collections.abc import Callable, Sequence
 
 import anywidget
 import ipywidgets as ipw
-import traitlets
 
 from workbench.widgets import base
 
 
-class PickView(anywidget.AnyWidget):
-    """Like a TextView, but a click within an element with `data-pick` sends that value back."""
+class Picks(anywidget.AnyWidget):
+    """Shows nothing. A click on an element with `data-pick` in the same box sends that value back.
+
+    The text itself stays in stock widgets, since an anywidget that starts slowly loses updates.
+    """
 
     _esm = """
     export default { render({ model, el }) {
-      const draw = () => { el.innerHTML = model.get("value"); };
-      model.on("change:value", draw);
-      el.addEventListener("click", (event) => {
-        const picked = event.target.closest("[data-pick]");
-        if (picked) model.send(picked.dataset.pick);
-      });
-      draw();
-      return () => model.off("change:value", draw);
+      function report({ target }) {
+        const picked = target.closest?.("[data-pick]");
+        if (picked && el.closest(".widget-box")?.contains(picked)) model.send(picked.dataset.pick);
+      }
+      document.addEventListener("click", report);
+      return () => document.removeEventListener("click", report);
     } };
     """
-    value = traitlets.Unicode().tag(sync=True)
 
     def __init__(self, picked: Callable[[str], None]) -> None:
-        super().__init__(layout={"min_width": "0"})
+        super().__init__()
         self.on_msg(lambda _view, value, _buffers: picked(value))
-
-    def show(self, *content: str) -> None:
-        self.value = base.join(content)._repr_html_()
 
 
 def action(label: str, act: Callable[[], None], *, icon: str = "") -> ipw.Button:

@@ -107,7 +107,7 @@ class DraftStepper:
 
     def _lay_out(self) -> None:
         self.message, self.bench = base.Message(), base.TextView()
-        self.story, self.reasons = controls.PickView(self._pick), controls.PickView(self._pick)
+        self.story, self.reasons = base.TextView(), base.TextView()
         examples = [controls.action(n, functools.partial(self.load_example, n)) for n in EXAMPLES]
         forward = controls.step_button("Step", "arrow-right", self.position, "value", 1)
         forward.button_style = "primary"
@@ -128,6 +128,7 @@ class DraftStepper:
             base.row(self.which, self.least, self.percent),
             base.row(self.static, self.length, controls.action("Reset limits", self._reset)),
             self.reasons,
+            controls.Picks(self._pick),
             name="draft-stepper",
         )
 

@@ -119,7 +119,8 @@ def _published_totals(stages: Sequence[str], size: float | None) -> tuple[dict[s
     theirs = publications.stages().filter((pl.col("static_mb") > 0) == (size > 0))
     nearest = min(theirs["static_mb"], key=lambda mb: abs(mb - size))
     time = dict(theirs.filter(static_mb=nearest)["stage", "us_per_drafted"].rows())
-    note = f"circles are running totals, {publications.source('original').label}, {parts.size_words(nearest)}"
+    whose = publications.source("original").label
+    note = f"circles are the totals {whose}, {parts.size_words(nearest)}"
     return {stage: time["baseline"] / time[stage] for stage in stages[1:] if stage in time}, note
 
 
@@ -184,10 +185,16 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme
     ratios = second["value"] / first["value"]
     axis, what = _METRICS[metric]
     ends = " to ".join(dict.fromkeys(map(times, (min(ratios), max(ratios)))))
+    overlaps = ((first["low"] <= second["high"]) & (second["low"] <= first["high"])).sum()
+    doubt = f"at {overlaps} of {len(first)} sizes the ranges overlap, so neither wins" * bool(
+        overlaps
+    )
     title = f"{stages[1]} takes {ends} {what} of {stages[0]}"
     figure = theme.figure(
         title,
-        subtitle=parts.sentences(f"{parts.measured_label(runs)}, {parts.spread_words(points)}"),
+        subtitle=parts.sentences(
+            f"{parts.measured_label(runs)}, {parts.spread_words(points)}", doubt
+        ),
         x="Corpus of the static cache (MB)",
         y=axis,
         height=340,

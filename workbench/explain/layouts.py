@@ -136,13 +136,11 @@ class Lookup:
 
     def _rows_map(self, table: Facts) -> list[Strip]:
         if not table["may_answer"]:
-            verdict = "No: nothing more is read, unless weights are needed."
+            verdict = "No, so the rest is read only if weights are needed."
         else:
             verdict = "Yes: its slot has the answer." if table["answers"] else "A false alarm."
-        bits = Cell("three bits", "all set" if table["may_answer"] else "not all", "read")
-        note = (
-            f"{table['filter_bytes'] / 1e3:,.0f} kB say if this 2-gram drafts by itself. {verdict}"
-        )
+        bits = Cell("3 bits say", "maybe" if table["may_answer"] else "no", "read")
+        note = f"{table['filter_bytes'] / 1e3:,.0f} kB answer: would this cache draft? {verdict}"
         strips = [Strip("tuned", "A filter", note, [bits])]
         first = self.gram[0]
         if str(first) not in table["rows"]:
@@ -268,7 +266,7 @@ class Lookup:
             f"In the text so far, its best follower has {pairs[0][1]:,} of {total:,}. That "
             f"{'meets' if limit['worth_scoring'] else 'misses'} the limit ({limit['percent']}% of "
             f"at least {limit['min_total']}), so scoring its {counted(len(pairs), 'follower')} "
-            + ("goes ahead." if limit["worth_scoring"] else "is skipped.")
+            + ("goes ahead." if limit["worth_scoring"] else "is skipped: no search for any.")
         )
         cells = [self._pair("", pair, "read") for pair in pairs[:COLUMNS]]
         return Strip("precheck", title, note, cells, more_after=len(pairs) > COLUMNS)

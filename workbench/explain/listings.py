@@ -69,11 +69,13 @@ def highlighted(file: str) -> list[Html]:
     lines = [Html()]
     for kind, text in CLexer(stripnl=False).get_tokens(source_of(file)):
         style = next((name for family, name in _STYLES if kind in family), None)
-        span = Html('<span style="color:var(--jp-mirror-editor-{}-color, inherit)">{}</span>')
+        # The dark theme's own colour for comments is too dim on a wash.
+        colour = FAINT if style == "comment" else f"var(--jp-mirror-editor-{style}-color, inherit)"
+        span = Html('<span style="color:{}">{}</span>')
         for at, piece in enumerate(text.split("\n")):
             if at:
                 lines.append(Html())
-            lines[-1] += span.format(style, piece) if style and piece else piece
+            lines[-1] += span.format(colour, piece) if style and piece else piece
     return lines[:-1]
 
 

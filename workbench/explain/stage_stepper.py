@@ -153,11 +153,11 @@ def _story(runs: pl.DataFrame, stage: str, before: str | None) -> Html:
     runs = runs.with_columns(memory_mb=pl.col("static_bytes") / 1e6)
     measures = [("us_per_drafted", "µs", "per drafted token")]
     if runs["static_mb"][0]:
-        measures += [("load_ms", "ms", "to load"), ("memory_mb", "MB", "for the static cache")]
+        measures += [("load_ms", "ms", "to load"), ("memory_mb", "MB", "of static cache")]
     numbers = {}
     for metric, unit, label in measures:
         if before:
-            label += f", from {theme.number(figures.median_of(runs, before, metric))}"
+            label += f" (was {theme.number(figures.median_of(runs, before, metric))})"
         numbers[label] = f"{theme.number(figures.median_of(runs, stage, metric))} {unit}"
     headline, idea, _ = _STORIES[stage]
     gain = f"Drafting, against {before}: {figures.worth(runs, before, stage)}." if before else ""
@@ -185,7 +185,7 @@ def _work(work: pl.DataFrame, stage: str, before: str | None) -> Html:
         counts = {name: work.filter(stage=name)[column][0] for name in (before, stage) if name}
         bars = (
             bar.format(
-                55 * count / max(*work[column], 1),
+                55 * count / max(*counts.values(), 1),
                 theme.stage_colour(name),
                 theme.number(count / drafted),
                 base.faint(name),
