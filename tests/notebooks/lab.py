@@ -11,6 +11,7 @@ import time
 from contextlib import contextmanager
 
 import nbformat
+from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support import ROOT
@@ -69,7 +70,11 @@ class Notebook:
         self.command("notebook:run-all-cells")
         cells = f"{PANEL}.content.widgets.map(cell => cell.model).filter(m => m.type === 'code')"
         failed = "m.outputs.toJSON().some(output => output.output_type === 'error')"
-        self.wait_until(f"{cells}.every(m => m.executionCount) || {cells}.some(m => {failed})")
+        try:
+            self.wait_until(f"{cells}.every(m => m.executionCount) || {cells}.some(m => {failed})")
+        except PlaywrightTimeout:
+            slow = f"() => {cells}.find(m => !m.executionCount)?.sharedModel.source"
+            raise AssertionError(f"Still running:\n{self.page.evaluate(slow)}") from None
         self.check()
 
     def outputs(self):

@@ -50,7 +50,7 @@ def test_without_the_extra_it_says_so_and_takes_a_typed_speed(tmp_path, monkeypa
     nbclient.execute(notebook, cwd=tmp_path, timeout=600)
 
     pages = [o.get("data", {}).get("text/html", "") for c in notebook.cells for o in c.outputs]
-    assert "No model was timed" in pages[0] and "llama" in pages[0]
+    assert "llama" in next(page for page in pages if "No model was timed" in page)
     estimated, typed = (page for page in pages if "wb-answer" in page)
     assert "tokens/s (estimated)" in estimated
     assert "tokens/s (typed)" in typed and ">40<" in typed

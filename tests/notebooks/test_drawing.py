@@ -22,6 +22,14 @@ view
     "wb.plot.stages_by_size(metric='load_ms')",
 ]
 TRACES = [1, 2, 6]
+# Makes anywidget's two seconds run out at once.
+EVERY_START_IS_TOO_SLOW = """() => {
+  AbortSignal.timeout = () => {
+    const controller = new AbortController();
+    queueMicrotask(() => controller.abort());
+    return controller.signal;
+  };
+}"""
 
 
 @contextmanager
@@ -40,9 +48,10 @@ def traces(notebook):
     return [figure["traces"] for figure in notebook.figures()]
 
 
-def test_figures_draw_while_the_kernel_is_busy_and_after_a_reload(lab):
+def test_figures_draw_after_a_slow_start_while_the_kernel_is_busy_and_after_a_reload(lab):
     wait = "import pathlib, time\nwhile not pathlib.Path('go').exists(): time.sleep(0.1)"
     with lab.open(lab.write(*CELLS, wait)) as notebook:
+        notebook.page.evaluate(EVERY_START_IS_TOO_SLOW)
         requests = []
         notebook.page.on("request", lambda request: requests.append(request.url))
         notebook.command("notebook:run-all-cells")

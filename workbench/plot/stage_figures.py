@@ -193,7 +193,7 @@ def _published_label() -> str:
 
 
 def _corpus_words(runs: pl.DataFrame) -> str:
-    return f"corpus {runs['corpus'][0]}" if "corpus" in runs.columns else ""
+    return f"corpus “{runs['corpus'][0]}”" if "corpus" in runs.columns else ""
 
 
 def _caveat(metric: str, sources: int) -> str:

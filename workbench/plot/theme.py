@@ -84,6 +84,7 @@ TEMPLATE = go.layout.Template(
         "xaxis": _AXIS | {"showline": True, "ticks": "outside", "tickcolor": AXIS},
         "yaxis": _AXIS | {"ticklabelstandoff": 6},
         "legend": {"orientation": "h", "tracegroupgap": 0} | _BOTTOM_LEFT,
+        "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": AXIS, "activecolor": INK},
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": PANEL, "bordercolor": AXIS, "font": {"color": INK}},
         "annotationdefaults": {"showarrow": False, "arrowcolor": MUTED},

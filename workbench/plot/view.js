@@ -1,4 +1,4 @@
-// Draws `spec` whenever it, the page's theme or the room for it changes.
+// Draws the figure whenever it, the page's theme or the room for it changes.
 const CONFIG = {
   displaylogo: false,
   typesetMath: false,
@@ -30,7 +30,8 @@ function child(parent, className) {
   return parent.appendChild(Object.assign(document.createElement("div"), { className }));
 }
 
-function render({ model, el }) {
+async function render({ model, el }) {
+  const carrier = await model.widget_manager.get_model(model.get("carrier_id"));
   const frame = child(el, "wb-figure");
   const [title, subtitle, plot] = ["wb-title", "wb-subtitle", "wb-plot"].map((name) => child(frame, name));
   let drawn = null;
@@ -39,11 +40,11 @@ function render({ model, el }) {
 
   function reportClick({ points: [point] }) {
     const { curveNumber: trace, pointNumber: index, x, y, customdata = null } = point;
-    if (model.get("clickable")) model.send({ trace, index, x, y, customdata });
+    model.send({ trace, index, x, y, customdata });
   }
 
   async function draw() {
-    const source = model.get("spec");
+    const source = carrier.get("value");
     const width = frame.clientWidth;
     const presenting = Boolean(frame.closest(".jp-mod-presentationMode"));
     const wanted = [source, width, pageIsDark(), presenting];
@@ -84,8 +85,8 @@ function render({ model, el }) {
     layout.margin = { t: 14, ...layout.margin };
     await (await plotly()).react(plot, data, layout, CONFIG);
     plot.removeAllListeners("plotly_click");
-    plot.on("plotly_click", reportClick);
-    frame.classList.toggle("wb-clickable", model.get("clickable"));
+    if (spec.clickable) plot.on("plotly_click", reportClick);
+    frame.classList.toggle("wb-clickable", spec.clickable);
     frame.dataset.state = "drawn";
     drawn = wanted;
   }
@@ -101,14 +102,14 @@ function render({ model, el }) {
   const themes = new MutationObserver(redraw);
   resizes.observe(frame);
   themes.observe(document.body, { attributeFilter: ["data-jp-theme-light", "data-vscode-theme-kind"] });
-  model.on("change:spec", redraw);
+  carrier.on("change:value", redraw);
   redraw();
 
   return () => {
     queue.then(() => clearTimeout(retry));
     resizes.disconnect();
     themes.disconnect();
-    model.off("change:spec", redraw);
+    carrier.off("change:value", redraw);
     plotly().then((library) => library.purge(plot));
   };
 }

@@ -1,7 +1,8 @@
 """Draws a figure in a notebook.
 
-A view opens with its whole figure, as one value, so there is no second message to lose. plotly.js
-comes from the installed package, once for each kernel, so no network is needed.
+An anywidget that takes over two seconds to start, as on a busy machine, drops every later message
+from the kernel. So a view is never sent one: its figure travels in a hidden stock widget.
+plotly.js comes from the installed package, once for each kernel, so no network is needed.
 """
 
 import json
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import anywidget
+import ipywidgets as ipw
 import plotly.graph_objects as go
 import traitlets
 from plotly.io.json import to_json_plotly
@@ -42,23 +44,29 @@ class FigureView(anywidget.AnyWidget):
 
     _esm = (_HERE / "view.js").read_text(encoding="utf-8")
     _css = (_HERE / "view.css").read_text(encoding="utf-8")
-    spec = traitlets.Unicode().tag(sync=True)
+    carrier_id = traitlets.Unicode().tag(sync=True)
     dark_colours = traitlets.Unicode(json.dumps(DARK)).tag(sync=True)
-    clickable = traitlets.Bool(False).tag(sync=True)
 
     def __init__(self, figure: go.Figure | None = None) -> None:
         _send_library()
-        self.figure = figure
+        self.figure, self._clickable = figure, False
+        self._carrier = ipw.Label(_spec(figure, self._clickable))
         layout = {"width": "100%", "min_width": "0"}
-        super().__init__(spec=_spec(figure), layout=layout, _dom_classes=["wb-view"])
+        super().__init__(carrier_id=self._carrier.model_id, layout=layout, _dom_classes=["wb-view"])
+
+    @property
+    def spec(self) -> str:
+        """The figure as the page has it, in JSON."""
+        return self._carrier.value
 
     def show(self, figure: go.Figure | None) -> None:
         self.figure = figure
-        self.spec = _spec(figure)
+        self._carrier.value = _spec(figure, self._clickable)
 
     def on_click(self, callback: Callable[[dict[str, Any]], None]) -> None:
         """Calls back with the clicked point's `trace`, `index`, `x`, `y` and `customdata`."""
-        self.clickable = True
+        self._clickable = True
+        self.show(self.figure)
         self.on_msg(lambda _view, point, _buffers: callback(point))
 
     def __repr__(self) -> str:
@@ -66,10 +74,10 @@ class FigureView(anywidget.AnyWidget):
         return f"Run this cell to draw the figure. {title}".strip()
 
 
-def _spec(figure: go.Figure | None) -> str:
+def _spec(figure: go.Figure | None, clickable: bool) -> str:
     if figure is None:
         return ""
-    spec = figure.to_dict()
+    spec = figure.to_dict() | {"clickable": clickable}
     # The page sets the heading, because plotly cannot wrap one.
     title = spec["layout"].pop("title", {})
     spec["title"] = plain(title.get("text") or "")
