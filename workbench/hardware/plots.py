@@ -67,7 +67,7 @@ def bandwidth(frame: pl.DataFrame) -> go.Figure:
     _require(frame, "bandwidth", ["buffer", "buffer_mb", "threads", "gb_s"])
     figure = theme.figure(
         "How fast the CPU reads memory",
-        subtitle=f"{frame['source'][0]}; {_SPREAD}",
+        subtitle=f"Plain C, {frame['source'][0]}; {_SPREAD}",
         x="Threads",
         y="GB a second",
         height=330,
@@ -94,7 +94,7 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
     gb_s, peak = frame["bandwidth_gb_s"][0], frame["peak_gflops"][0]
     ridge = peak / gb_s
     intensities = [*frame["flops_per_byte"], ridge]
-    low, high = min(intensities) / 2, max(intensities) * 3
+    low, high = min(intensities) / 2, max(intensities) * 4
     figure = theme.figure(
         "One token waits for memory or for arithmetic; a batch reuses each byte",
         subtitle=f"{frame['model'][0]} on the CPU, {frame['source'][0]}; {_SPREAD}",
@@ -117,7 +117,9 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
             name=_PHASES[phase],
             mode="markers+text",
             marker={"color": colour, "size": 11},
-            text=[f" batch {size}<br> {theme.number(rate)} tok/s" for size, rate in speeds.rows()],
+            text=[
+                f" batch {size}<br> {theme.number(rate)} tokens/s" for size, rate in speeds.rows()
+            ],
             textposition="bottom right",
         )
     figure.update_xaxes(theme.log_axis(low, high))
@@ -182,7 +184,7 @@ def projections(frame: pl.DataFrame) -> go.Figure:
     _require(frame, "projections", ["model", "tokens_per_s", "weights_gb"])
     figure = theme.figure(
         "The most that larger models could do",
-        subtitle=frame["source"][0],
+        subtitle=f"Bandwidth over bytes read, {frame['source'][0]}",
         x="Dense Q4_K_M model, and its weights in GB",
         y="Tokens a second, at most",
         height=320,
@@ -206,7 +208,7 @@ def startup(frame: pl.DataFrame) -> go.Figure:
     _require(frame, "startup", ["format", "stage", "corpus_mb", "state", "load_ms", "first_use_ms"])
     figure = theme.figure(
         "Starting with a static cache",
-        subtitle=f"loading and the first lookups, {frame['source'][0]}; {_SPREAD}",
+        subtitle=f"Loading and the first lookups, {frame['source'][0]}; {_SPREAD}",
         x="Text that the cache was built from (MB, log scale)",
         y="Milliseconds (log scale)",
         height=400,
@@ -236,7 +238,7 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
     figure = theme.figure(
         "What fits in memory",
         subtitle=(
-            f"estimated, for a context of up to {rows['ctx'].to_numpy().max():,} and a {format} "
+            f"Estimated, for a context of up to {rows['ctx'].to_numpy().max():,} and a {format} "
             f"cache of {rows['corpus_mb'][0]:,.0f} MB of text. Each line is what a machine with "
             "that many GB can spare."
         ),
