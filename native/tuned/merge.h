@@ -9,7 +9,7 @@
 typedef struct {
     node_id id;
     uint32_t index; /* of the token that follows it, in the history */
-} visit;
+} revisit;
 
 typedef struct {
     trie *dynamic;
@@ -31,14 +31,14 @@ ALWAYS_INLINE bool relist(const merge *self, const int32_t *end, int level, node
     return shortlist_set(self->listed, key_of(key, level + 1), value);
 }
 
-ALWAYS_INLINE uint32_t *home_slot(const merge *self, visit at) {
+ALWAYS_INLINE uint32_t *home_slot(const merge *self, revisit at) {
     uint32_t hash = edge_hash(at.id, self->history[at.index]);
     return &self->dynamic->slots[hash & self->dynamic->slot_mask];
 }
 
 /* Counts the visits of one level, and lists those of the next in `longer`. */
-ALWAYS_INLINE bool merge_level(const merge *self, int level, const visit *visits, size_t count,
-                               visit *longer, size_t *longer_count) {
+ALWAYS_INLINE bool merge_level(const merge *self, int level, const revisit *visits, size_t count,
+                               revisit *longer, size_t *longer_count) {
     trie *dynamic = self->dynamic;
     for (size_t i = 0; i < count + 2 * LOOK_AHEAD; i++) {
         if (i < count) {
@@ -49,10 +49,10 @@ ALWAYS_INLINE bool merge_level(const merge *self, int level, const visit *visits
             __builtin_prefetch(&dynamic->edges[*home_slot(self, visits[i - LOOK_AHEAD])]);
         if (i < 2 * LOOK_AHEAD) continue;
 
-        visit at = visits[i - 2 * LOOK_AHEAD];
+        revisit at = visits[i - 2 * LOOK_AHEAD];
         node_id position = self->origin + LEVELS * at.index;
         node_id child = trie_count(dynamic, at.id, self->history[at.index], position + level + 1);
-        longer[*longer_count] = (visit){child, at.index + 1};
+        longer[*longer_count] = (revisit){child, at.index + 1};
         *longer_count += (child < position) & (at.index + 1 < self->length);
         if (!relist(self, self->history + at.index, level, at.id)) return false;
     }
@@ -74,7 +74,7 @@ NEVER_INLINE bool relist_all(const merge *self) {
 static inline wb_status merge_history(merge self, wb_job *job) {
     trie *dynamic = self.dynamic;
     /* A visit found in one batch for the first token of the next waits at the head of its list. */
-    visit visits[LEVELS + 1][BATCH + 2];
+    revisit visits[LEVELS + 1][BATCH + 2];
     size_t counts[LEVELS + 1] = {0};
     for (size_t start = 0; start < self.length; start += BATCH) {
         if (job->cancel) return WB_CANCELLED;
@@ -89,11 +89,11 @@ static inline wb_status merge_history(merge self, wb_job *job) {
         }
         for (size_t i = start; i < stop; i++) {
             node_id id = trie_arrive(dynamic, self.history[i]);
-            visits[0][counts[0]] = (visit){id, (uint32_t)i + 1};
+            visits[0][counts[0]] = (revisit){id, (uint32_t)i + 1};
             counts[0] += (id < dynamic->newest) & (i + 1 < self.length);
         }
         for (int level = 0; level < LEVELS; level++) {
-            visit *list = visits[level];
+            revisit *list = visits[level];
             size_t waiting = counts[level] && list[counts[level] - 1].index == stop;
             size_t due = counts[level] - waiting;
             if (!merge_level(&self, level, list, due, visits[level + 1], &counts[level + 1]))

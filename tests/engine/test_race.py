@@ -41,6 +41,6 @@ def test_the_real_tools_are_raced():
     assert run.returncode == 0, run.stderr
     result = json.loads(run.stdout)
     against_llama = [row for row in result["ratios"] if row["a"] == "llama.cpp"]
-    assert result["llama_cpp"].startswith("b")
+    assert result["llama_cpp"].startswith(("b", "commit "))
     assert len(against_llama) == 5
     assert all(row["a_median"] > 0 and row["b_median"] > 0 for row in against_llama)

@@ -22,8 +22,11 @@ def llama_build() -> str | None:
     if not (shutil.which(STATS) and shutil.which(CREATE)):
         return None
     run = run_program(STATS, [STATS, "--version"])
-    found = re.search(r"version: *(\d+)", run.stdout + run.stderr)
-    return f"b{found[1]}" if found else "of an unknown build"
+    found = re.search(r"version: *(\d+) *\((\w+)\)", run.stdout + run.stderr)
+    if not found:
+        return "of an unknown build"
+    # A build made outside llama.cpp's git history, as conda-forge's are, has no real number.
+    return f"b{found[1]}" if int(found[1]) > 1 else f"commit {found[2]}"
 
 
 def lookup_stats(

@@ -1,0 +1,97 @@
+"""The examples in the README and docs/ work, their links lead somewhere, and the API is listed."""
+
+import gzip
+import json
+import re
+import shlex
+import sysconfig
+from pathlib import Path
+
+import pytest
+import typer.main
+
+import workbench as wb
+from tests.support import ROOT, default_model, run_cli
+from workbench.cli import _application
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# These take minutes and have tests of their own, so here their arguments are only parsed.
+LONG_COMMANDS = {"advise", "benchmark", "figures", "lab", "machine", "prepare", "report", "study"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(page):
+    lines = "".join(blocks(page, "sh")).replace("\\\n", " ").splitlines()
+    split = [shlex.split(line, comments=True) for line in lines]
+    return [words[1:] for words in split if words and Path(words[0]).name == "workbench"]
+
+
+def pages_with(find):
+    return pytest.mark.parametrize("page", list(filter(find, PAGES)), ids=lambda page: page.name)
+
+
+@pytest.fixture
+def readers_files(tmp_path, monkeypatch):
+    """The files that the examples suppose a reader to have."""
+    text = Path(sysconfig.get_path("stdlib"), "bisect.py").read_text()
+    (tmp_path / "my-notes").mkdir()
+    (tmp_path / "my-notes" / "notes.txt").write_text(text)
+    (tmp_path / "model.gguf").symlink_to(default_model().path)
+    chat = [{"role": "user", "content": "Show me bisect."}, {"role": "assistant", "content": text}]
+    (tmp_path / "chats.jsonl.gz").write_bytes(
+        gzip.compress(json.dumps({"messages": chat}).encode())
+    )
+    wb.build_cache(wb.corpus(tmp_path / "my-notes"), tmp_path / "code.bin")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("WORKBENCH_QUICK", "1")
+
+
+@pytest.mark.model
+@pages_with(lambda page: blocks(page, "python"))
+def test_python_examples_run(page, readers_files):
+    pytest.importorskip("llama_cpp")
+    names = {"wb": wb}
+    for block in blocks(page, "python"):
+        exec(compile(block, str(page), "exec"), names)
+
+
+@pytest.mark.model
+@pages_with(commands)
+def test_command_examples_run(page, readers_files):
+    pytest.importorskip("llama_cpp")
+    group = typer.main.get_command(_application())
+    parsed_only = False
+    for name, *arguments in commands(page):
+        # What follows a long command may need its output.
+        parsed_only |= name in LONG_COMMANDS and name != "advise"
+        if name != "cache" and (parsed_only or name in LONG_COMMANDS):
+            group.commands[name].make_context(name, arguments)
+        else:
+            run = run_cli(name, *arguments)
+            assert run.returncode == 0, run.stderr
+
+
+@pages_with(Path.exists)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)\s]+)\)", page.read_text()):
+        name, _, anchor = target.partition("#")
+        linked = page.parent / name if name else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings]
+            assert anchor in slugs, target
+
+
+def test_the_api_page_lists_exactly_the_public_names():
+    table = (ROOT / "docs/api.md").read_text().split("| Names | Page |")[1].split("\n\n")[0]
+    assert set(re.findall(r"`(\w+)`", table)) == set(wb.__all__)
+    assert all(getattr(wb, name) for name in wb.__all__)
+
+
+def test_the_commands_page_lists_every_command():
+    listed = re.findall(r"^\| \[`(\w+)", (ROOT / "docs/commands.md").read_text(), re.MULTILINE)
+    assert set(listed) == set(typer.main.get_command(_application()).commands)
