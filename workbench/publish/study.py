@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -78,8 +79,8 @@ class Study:
         return whole if size >= float(f"{whole.size_bytes / 1e6:.3g}") else whole.prefix(size)
 
     def _require_same_study(self) -> None:
-        record = results.manifest_to_extend(self.folder)["tables"].get("stages")
-        if record is None:
+        records = results.manifest_to_extend(self.folder)["tables"]
+        if (record := records.get("stages")) is None:
             return
         now = provenance.inputs(corpus=self.corpus, text=self.text)
         before = {role: item["hash"] for role, item in record["inputs"].items()}
@@ -88,6 +89,10 @@ class Study:
         changed += ["C library"] * (
             record["code"]["native"] != provenance.software()["code"]["native"]
         )
+        timed_model = records.get("generation", {}).get("inputs", {}).get("model")
+        if self._with_model and timed_model:
+            with suppress(UnavailableError):  # The steps that need it will say so.
+                changed += ["model"] * (timed_model["hash"] != self._model.content_hash)
         if changed:
             raise InputError(
                 f"{self.folder} holds a study with another {' and '.join(changed)}, so this one "
@@ -225,7 +230,7 @@ class Study:
         self._save("follow_up", size, runs, corpus=corpus, model=self._model)
 
     def _stock_build(self, size: float) -> None:
-        if not (build := programs.llama_build()) or self.corpus.tokenizer is None:
+        if not programs.llama_build() or self.corpus.tokenizer is None:
             raise UnavailableError(f"it takes {programs.CREATE} on PATH, and a corpus of text.")
         study_costs.require_memory_to_build(size)
         corpus = self.corpus.using(self._model.tokenizer)
@@ -233,7 +238,7 @@ class Study:
             with (folder / "text").open("wb") as file:
                 file.writelines(self._part(size).text_blocks())
             cost = programs.lookup_create(self._model.path, folder / "text", folder / "cache")
-        rows = pl.DataFrame([{"build": build, "peak_mb": cost["build_peak_mb"]}])
+        rows = pl.DataFrame([{"peak_mb": cost["build_peak_mb"]}])
         self._save("stock_build", size, rows, corpus=corpus, model=self._model)
 
     def _survey(self) -> None:

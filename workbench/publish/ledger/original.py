@@ -42,7 +42,7 @@ def stage_ratio(column: str, top: str, bottom: str, static_mb: float, run: Run) 
     runs = nearest_size(rows(run, "stages"), static_mb)
     compare = size_ratio if column.endswith("_bytes") else ratio
     found = compare(where(runs, stage=top), where(runs, stage=bottom), column)
-    return noted(found, size_note(runs, static_mb))
+    return noted(found, size_note(runs, static_mb), _corpus_note(run) if static_mb else "")
 
 
 def _between(name: str, text: str, column: str, top: str, bottom: str, mb: int = FULL_MB) -> Claim:
@@ -76,7 +76,7 @@ def _more_accepted(run: Run) -> Estimate:
 
 
 def _corpus_note(run: Run, table: str = "stages") -> str:
-    return "" if original_inputs.is_corpus(run, table) else "Our corpus is not WikiText-103."
+    return "" if original_inputs.is_corpus(run, table) else "Another corpus."
 
 
 def _count(column: str, static_mb: int, run: Run) -> Estimate:
@@ -117,7 +117,7 @@ def stock_build_memory(run: Run) -> Estimate:
     build = rows(run, "stock_build")
     size = typical(build, "static_mb")
     peak = typical(build, "peak_mb")
-    note = f"{peak:,.0f} MB at the peak for {size:g} MB of text, in build {build['build'][0]}."
+    note = f"{peak:,.0f} MB at the peak for {size:g} MB of text."
     return Estimate(peak / size, note=note)
 
 
