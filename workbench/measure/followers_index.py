@@ -14,7 +14,7 @@ from workbench.measure.followers import corpus_or_cache, followers
 
 @dataclass(frozen=True)
 class Lookup:
-    """The last two of `tokens`, and their followers (`token`, `count`, `share`), commonest first."""
+    """What follows the last two `tokens` (`token`, `count`, `share`), the commonest first."""
 
     tokens: list[int]
     followers: pl.DataFrame

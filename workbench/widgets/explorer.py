@@ -61,11 +61,10 @@ class Explorer:
         self.view.on_click(self._clicked)
 
     def _options(self) -> list[tuple[str, int]]:
-        names = [
-            f"{index.name} ({index.tokenizer.name.rpartition('/')[2] if index.tokenizer else 'ids'})"
-            for index in self.indexes
-        ]
-        return [(name, at) for at, name in enumerate(names)]
+        def made_by(index: FollowerIndex) -> str:
+            return index.tokenizer.name.rpartition("/")[2] if index.tokenizer else "ids"
+
+        return [(f"{index.name} ({made_by(index)})", at) for at, index in enumerate(self.indexes)]
 
     def _look_up(self) -> None:
         index = self.indexes[self.chosen.value]
