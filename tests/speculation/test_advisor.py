@@ -10,7 +10,7 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE, FakeSession, knowing, reciting, transcript
 from workbench.errors import InputError
-from workbench.speculation import intervals, plots, simulate
+from workbench.speculation import intervals, plots, simulate, verdicts
 from workbench.speculation.advisor import rank, with_measurements
 from workbench.speculation.comparison import Comparison
 from workbench.speculation.curve import VerifyCurve
@@ -140,6 +140,21 @@ def test_it_says_whether_a_static_cache_earns_its_keep(corpus, says):
     assert "ms to load" in advice.static_verdict
     flags = advice.ranking.filter("uses_static")["server_flags"].drop_nulls().item()
     assert flags == f"--spec-type ngram-cache --lookup-cache-static {cache.path}"
+
+
+@pytest.mark.parametrize(
+    ("predicted", "measured", "low", "says"),
+    [
+        (1.0, 1.12, None, "Leave it off"),
+        (1.0, 1.12, 1.08, "Turn it on"),
+        (1.3, 0.99, 0.9, "Leave it off"),
+        (1.3, 1.2, 0.9, "within noise"),
+    ],
+)
+def test_a_measurement_overrules_a_prediction_but_noise_does_not(predicted, measured, low, says):
+    row = {"drafter": "suffix", "settings": "", "state": "isolated", "server_flags": None}
+    row |= {"predicted_speedup": predicted, "measured_speedup": measured}
+    assert says in verdicts.verdict(pl.DataFrame([row | {"measured_speedup_low": low}]))
 
 
 class Follower:

@@ -1,5 +1,7 @@
 """Figures of the advisor's frames."""
 
+from typing import Any
+
 import numpy as np
 import plotly.graph_objects as go
 import polars as pl
@@ -8,13 +10,23 @@ from workbench.errors import InputError
 from workbench.plot import theme
 from workbench.speculation import intervals
 from workbench.speculation.advice import prediction_errors
+from workbench.speculation.kinds import KINDS
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
+_STOCK = "ngram-cache, stock settings"
 _SPEEDUP = "Speed against no speculation"
 
 
 def _escaped(texts: pl.Series) -> list[str]:
     return [theme.escape(text) for text in texts]
+
+
+def _speedup_axis(low: float, high: float) -> dict[str, Any]:
+    axis = theme.log_axis(low, high, suffix="×")
+    if high / low > 5:
+        return axis
+    ticks = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 20, 30)
+    return axis | {"tickvals": ticks, "ticktext": [f"{tick:g}×" for tick in ticks]}
 
 
 def verify_curve(curve: pl.DataFrame) -> theme.Figure:
@@ -57,7 +69,10 @@ def verify_curve(curve: pl.DataFrame) -> theme.Figure:
 def _dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> theme.Figure:
     """A line of dots for each workload, with a colour and a shape for each value of `key`."""
     workloads = rows["workload"].unique(maintain_order=True).to_list()
+    # A fixed order, so that a drafter keeps its colour from one run to the next.
+    places = {name: at for at, name in enumerate(KINDS)}
     groups = rows.partition_by(key, maintain_order=True)
+    groups.sort(key=lambda group: places.get(group[key][0], places.get(group["drafter"][0], 99)))
     for at, group in enumerate(groups):
         name = group[key][0]
         shift = 0.7 * ((at + 0.5) / len(groups) - 0.5)
@@ -65,6 +80,8 @@ def _dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> the
         if name in theme.STAGE_COLOURS:
             colour = theme.stage_colour(name)
         marker = {"color": colour, "symbol": _SYMBOLS[at % len(_SYMBOLS)], "size": 9}
+        if name == _STOCK:
+            marker |= {"color": theme.INK, "symbol": "square-open"}
         if name == "ceiling":
             marker |= {"color": theme.MUTED, "symbol": "circle-open"}
         trace = go.Scatter(
@@ -89,7 +106,7 @@ def _dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> the
         wash = theme.translucent(theme.MUTED, 0.08)
         figure.add_hrect(band - 0.5, band + 0.5, fillcolor=wash, line_width=0, layer="below")
     figure.add_vline(1, line={"color": theme.INK, "width": 1})
-    figure.update_xaxes(theme.log_axis(min(0.9, *rows[value]), max(1.1, *rows[value]), suffix="×"))
+    figure.update_xaxes(_speedup_axis(min(0.9, *rows[value]), max(1.1, *rows[value])))
     return figure.update_yaxes(
         tickvals=list(range(len(workloads))),
         ticktext=[theme.escape(name.replace(" (geometric mean)", "")) for name in workloads],
@@ -112,7 +129,7 @@ def ranking(rows: pl.DataFrame) -> theme.Figure:
         raise InputError("This ranking has no drafter that starts cold; try at least one.")
     stock = best.filter(pl.col("label") == "ngram-cache")
     best = best.unique(["workload", "drafter"], keep="first", maintain_order=True)
-    best = pl.concat([best, stock.with_columns(drafter=pl.lit("ngram-cache, stock settings"))])
+    best = pl.concat([best, stock.with_columns(drafter=pl.lit(_STOCK))])
     real = best.filter(pl.col("drafter") != "ceiling").sort("predicted_speedup")
     top = (real if len(real) else best).row(-1, named=True)
     figure = theme.figure(
@@ -184,5 +201,5 @@ def predictions(rows: pl.DataFrame) -> theme.Figure:
             },
             hovertemplate="%{text}: predicted %{y:.2f}×, measured %{x:.2f}×",
         )
-    axis = theme.log_axis(low, high, suffix="×")
+    axis = _speedup_axis(low, high)
     return figure.update_xaxes(axis).update_yaxes(axis)

@@ -33,8 +33,8 @@ def verdict(rows: pl.DataFrame) -> str:
     stock = _best(cold.filter(pl.col("label") == "ngram-cache"))
     if stock and _speedup(stock) < 0.98 and stock.get("acceptance") is not None:
         sentences.append(
-            f"Stock ngram-cache would slow it to {_speedup(stock):.2f}×: the "
-            f"{stock['acceptance']:.0%} of its guesses that hold do not repay the longer passes."
+            f"Stock ngram-cache would slow it to {_speedup(stock):.2f}×: with "
+            f"{stock['acceptance']:.0%} of its guesses right, its passes cost more than they save."
         )
     if best and _pays(best) and (best.get("measured_speedup_low") or 1) < 1:
         sentences.append("That measurement is within noise; more repeats would settle it.")
@@ -63,7 +63,8 @@ def _best(rows: pl.DataFrame) -> Row | None:
         nulls_last=True,
         maintain_order=True,
     )
-    return ordered.row(0, named=True) if len(ordered) else None
+    leaders = ordered.drop_nulls("measured_speedup").to_dicts() or ordered.head(1).to_dicts()
+    return next(filter(_pays, leaders), leaders[0]) if leaders else None
 
 
 def _speedup(row: Row) -> float:
@@ -71,7 +72,9 @@ def _speedup(row: Row) -> float:
 
 
 def _pays(row: Row) -> bool:
-    return _speedup(row) >= WORTHWHILE
+    """A measured gain that was not predicted counts only if it is beyond noise."""
+    credible = row["predicted_speedup"] >= WORTHWHILE or (row.get("measured_speedup_low") or 0) > 1
+    return credible and _speedup(row) >= WORTHWHILE
 
 
 def _speed(row: Row) -> str:
