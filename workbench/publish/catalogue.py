@@ -18,6 +18,7 @@ from workbench.publish.results import Location, Results, Run, as_results
 
 POOLED = "machines"
 NAMES = (*DRAWINGS, POOLED)
+_SINGLE_RUNS = dict.fromkeys(["followers", "peak_memory", "fits"], 1)
 _ROLES = {"corpus": "corpus", "text": "replaying", "tokenizer": "tokenizer", "model": "model"}
 
 
@@ -110,8 +111,10 @@ def provenance(run: Run, tables: Sequence[str]) -> str:
             "no corpus recorded" if tables[0] in ("stages", "followers") else "no corpus"
         )
     frame = run.tables[tables[0]]
-    repeats = frame["repeat"].n_unique() if "repeat" in frame.columns else 1
-    details.append(f"{repeats} repeats" if repeats > 1 else "one run")
+    repeats = run.record(tables[0])["settings"].get("repeats", _SINGLE_RUNS.get(tables[0]))
+    if "repeat" in frame.columns:
+        repeats = frame["repeat"].n_unique()
+    details.append({None: "repeats not recorded", 1: "one run"}.get(repeats, f"{repeats} repeats"))
     estimated = "source" in frame.columns and str(frame["source"][0]).startswith("estimated")
     return f"{'Estimated for' if estimated else 'Measured on'} {run.machine}; {', '.join(details)}."
 

@@ -1,0 +1,132 @@
+import json
+from dataclasses import replace
+
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.support import run_cli
+from workbench import published
+from workbench.publish import readme
+from workbench.publish.ledger.mistakes import keys_found
+from workbench.publish.ledger.rules import (
+    NOT_REPRODUCED,
+    NOT_TESTABLE,
+    REPRODUCED,
+    SAME_DIRECTION,
+    VERDICTS,
+    Direction,
+    Equal,
+    Estimate,
+    Exact,
+    Size,
+)
+from workbench.publish.results import Results
+
+
+@pytest.mark.parametrize(
+    ("rule", "ours", "verdict"),
+    [
+        (Size(41), (32, 30, 34), REPRODUCED),
+        (Size(41), (30, 20, 45), SAME_DIRECTION),
+        (Size(41), (80, 70, 90), SAME_DIRECTION),
+        (Size(1.11), (1.3, 1.2, 1.4), SAME_DIRECTION),
+        (Size(1.11), (1.1, 0.9, 1.3), NOT_TESTABLE),
+        (Size(1.11), (1.0, 0.98, 1.02), NOT_REPRODUCED),
+        (Size(1.11), (0.8, 0.7, 0.9), NOT_REPRODUCED),
+        (Size(0.5), (0.55, 0.5, 0.6), REPRODUCED),
+        (Size(0.0004, line=0.1), (0.002,), SAME_DIRECTION),
+        (Size(0.047, line=0.1), (0.2,), NOT_REPRODUCED),
+        (Size(1.2, up_to=1.3), (1.36,), REPRODUCED),
+        (Size(1.2, up_to=1.3), (3.0,), SAME_DIRECTION),
+        (Size(11.5, line=0), (0,), NOT_REPRODUCED),
+        (Direction(above=False), (0.5, 0.4, 0.6), REPRODUCED),
+        (Direction(above=False), (0.9, 0.5, 1.6), NOT_TESTABLE),
+        (Direction(above=False), (0.99, 0.97, 1.01), NOT_REPRODUCED),
+        (Direction(above=True), (0.5, 0.4, 0.6), NOT_REPRODUCED),
+        (Equal(), (1.02, 0.95, 1.09), REPRODUCED),
+        (Equal(), (1.02, 0.85, 1.2), SAME_DIRECTION),
+        (Equal(), (1.7, 0.5, 6), NOT_TESTABLE),
+        (Equal(), (1.3, 1.2, 1.4), NOT_REPRODUCED),
+        (Exact(299_268), (299_268,), REPRODUCED),
+        (Exact(299_268), (299_269,), NOT_REPRODUCED),
+    ],
+)
+def test_rules(rule, ours, verdict):
+    assert rule.judge(Estimate(*ours))[0] == verdict
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return wb.load_results().runs[0]
+
+
+def judged(run, **tables):
+    ledger = wb.claims(Results([replace(run, tables=tables)]))
+    return {row["id"]: row for row in ledger.iter_rows(named=True)}
+
+
+def test_the_published_timings_reproduce_themselves(recorded):
+    theirs = published.stages().join(pl.DataFrame({"repeat": [0, 1, 2]}), how="cross")
+    ledger = judged(recorded, stages=theirs)
+    timings = ["four-stages", "five-stages", "nocopy", "outermap", "precheck", "no-cache", "load"]
+    assert {ledger[name]["verdict"] for name in timings} == {REPRODUCED}
+    assert ledger["five-stages"]["measured"] == pytest.approx(165.48 / 1.18)
+
+
+def test_verdicts_follow_the_data(recorded):
+    slow = pl.when(stage="precheck").then(1000).otherwise(1) * pl.col("us_per_drafted")
+    changed = recorded.tables["stages"].with_columns(
+        us_per_drafted=slow, drafted=pl.col("drafted") + 1
+    )
+    before, after = judged(recorded, **recorded.tables), judged(recorded, stages=changed)
+    assert before["drafted-0"]["verdict"] == REPRODUCED
+    assert after["drafted-0"]["verdict"] == after["five-stages"]["verdict"] == NOT_REPRODUCED
+
+
+def test_counts_of_another_corpus_are_not_compared(recorded):
+    row = judged(recorded, **recorded.tables)["drafted-541"]
+    assert (row["verdict"], row["measured"]) == (NOT_TESTABLE, None)
+    assert "WikiText-103" in row["note"]
+
+
+def test_one_repeat_or_a_typed_speed_proves_nothing(recorded):
+    once = judged(recorded, stages=recorded.tables["stages"].filter(repeat=0))["five-stages"]
+    assert "two repeats" in once["note"]
+    typed = recorded.tables["generation"].with_columns(source=pl.lit("typed in"))
+    share = judged(recorded, stages=recorded.tables["stages"], generation=typed)["formula-stock"]
+    assert once["verdict"] == share["verdict"] == NOT_TESTABLE
+
+
+def test_without_tables_every_claim_says_why(recorded):
+    for row in judged(recorded, stages=pl.DataFrame({"other": [1]})).values():
+        assert row["note"]
+        assert row["verdict"] == NOT_TESTABLE or row["basis"].startswith("computed")
+
+
+def test_a_constmap_holds_no_keys_and_a_llama_file_all():
+    assert (keys_found("constmap"), keys_found("llama")) == (0, 1000)
+
+
+def test_command_gives_the_recorded_ledger():
+    rows = json.loads(run_cli("claims", "--json").stdout)
+    assert len({row["id"] for row in rows}) == len(rows) > 50
+    assert all({"claim", "published", "measured"} <= row.keys() for row in rows)
+    assert {row["verdict"] for row in rows} == set(VERDICTS)
+    assert all(row["note"] for row in rows if row["verdict"] == NOT_TESTABLE)
+
+
+def test_the_docs_show_the_recorded_run(capsys):
+    assert readme.main(["--check"]) == 0, capsys.readouterr().err
+
+
+def test_a_stale_block_is_noticed_and_rewritten(tmp_path, monkeypatch):
+    monkeypatch.setattr(readme, "BLOCKS", readme.BLOCKS[:1])
+    page = tmp_path / "README.md"
+    page.write_text("Before\n<!-- headline -->old<!-- /headline -->\nAfter\n")
+    steps = [["--check"], [], ["--check"]]
+    assert [readme.main(arguments, tmp_path) for arguments in steps] == [1, 0, 0]
+    assert page.read_text().startswith("Before\n<!-- headline -->\n| Stage |")
+    assert page.read_text().endswith("\n<!-- /headline -->\nAfter\n")
+    page.write_text("No markers")
+    assert readme.main([], tmp_path) == 2

@@ -1,0 +1,75 @@
+import json
+import shutil
+
+import polars as pl
+import pytest
+
+import workbench as wb
+from tests.support import run_cli
+from workbench import paths
+from workbench.errors import InputError, WorkbenchWarning
+from workbench.plot import theme
+from workbench.publish import catalogue
+
+OF_THE_SOURCES = {"drafting", "load", "memory", "followers"}
+OF_THE_SOURCES |= {"formula", "real-share", "real-speed", "start-up", "memory-tiers"}
+
+
+@pytest.fixture(scope="module")
+def recorded():
+    return wb.load_results()
+
+
+@pytest.mark.filterwarnings("error:Left out")
+def test_the_recorded_run_gives_every_figure_with_its_words(recorded):
+    exhibits = catalogue.exhibits(recorded)
+    assert set(catalogue.NAMES) - {e.name for e in exhibits} <= {"machines", "sweep-gpu-layers"}
+    for exhibit in exhibits:
+        assert recorded.runs[0].machine in exhibit.caption
+        assert "corpus" in exhibit.caption
+        assert "repeats" in exhibit.caption or "one run" in exhibit.caption
+        assert exhibit.alt and len(exhibit.data)
+        assert "measured here" not in exhibit.figure.to_json().lower()
+
+
+@pytest.mark.parametrize(
+    ("source", "other"), [("published", "measured"), ("measured", "published")]
+)
+def test_either_source_can_be_drawn_alone(recorded, source, other):
+    exhibits = catalogue.exhibits(recorded, source=source, names=sorted(OF_THE_SOURCES))
+    assert {exhibit.name for exhibit in exhibits} == OF_THE_SOURCES
+    for exhibit in exhibits:
+        assert exhibit.data["source"].str.starts_with(source).all()
+        assert other not in theme.plain(exhibit.figure.layout.title.subtitle.text).lower()
+
+
+def test_pooled_runs_are_drawn_apart_and_their_differences_named(tmp_path):
+    other = shutil.copytree(paths.DATA / "recorded", tmp_path / "other")
+    manifest = json.loads((other / "results.json").read_text())
+    manifest["machine"]["label"] = "Another machine"
+    manifest["tables"]["stages"]["inputs"]["corpus"]["hash"] = "0" * 64
+    (other / "results.json").write_text(json.dumps(manifest))
+    with pytest.warns(WorkbenchWarning, match="differ in corpus"):
+        pooled = wb.load_results(paths.DATA / "recorded", other)
+    first, second, both = catalogue.exhibits(pooled, names=["load", "machines"])
+    assert (first.name, second.name) == ("load-run1", "load-run2")
+    assert "Another machine" in second.caption and "Another machine" not in first.caption
+    assert "differ in corpus" in both.caption
+    assert both.data["run"].n_unique() == 2
+
+
+def test_mistakes_are_named(recorded, tmp_path):
+    with pytest.raises(InputError, match="choose from stages"):
+        wb.plot.from_results(recorded, "stage")
+    wb.save_results(tmp_path, {"mine": pl.DataFrame({"a": [1]})})
+    with pytest.raises(InputError, match="nothing to draw"):
+        wb.plot.from_results(tmp_path, "stages", source="measured")
+
+
+def test_command_repeats_its_bytes_and_works_without_chrome(tmp_path, no_chrome):
+    runs = [run_cli("figures", "-o", tmp_path / name, "--only", "start-up") for name in "ab"]
+    assert [run.returncode for run in runs] == [0, 0]
+    assert "plotly_get_chrome" in runs[0].stderr
+    first, second = ({f.name: f.read_bytes() for f in (tmp_path / n).iterdir()} for n in "ab")
+    assert first == second
+    assert {"start-up.html", "start-up-dark.html", "start-up.csv", "start-up.json"} < first.keys()
