@@ -9,7 +9,7 @@ import pytest
 
 import workbench as wb
 from workbench.engine.stages import TUNED_LADDER
-from workbench.explain import figures, listings
+from workbench.explain import figures, inspection, listings
 from workbench.explain.ideas_stepper import LADDER, IdeasStepper
 from workbench.explain.layouts import Lookup
 from workbench.explain.stage_stepper import StageStepper
@@ -88,6 +88,14 @@ def test_runs_of_another_text_are_refused(runs, stdlib):
         StageStudy(runs, stdlib.static_part, stdlib.static_part.prefix(0.1))
     with pytest.raises(wb.WorkbenchError, match="lack baseline"):
         StageStudy(runs.filter(pl.col("stage") != "baseline"), stdlib, None)
+
+
+def test_old_viewers_are_ended_and_say_so(study, monkeypatch):
+    monkeypatch.setattr(inspection, "_closers", [])
+    first, *_, last = (inspection.Viewer(study.history, {0: None}) for _ in range(3))
+    assert last.look_up("tuned", 0, (1, 2), 3)["context"]
+    with pytest.raises(wb.WorkbenchError, match="Run this cell again"):
+        first.look_up("tuned", 0, (1, 2), 3)
 
 
 def test_each_published_stage_swaps_one_part():

@@ -58,8 +58,9 @@ def array(
     else:
         shown = [*range(low, low + 3), None, *range(high - 2, high + 1)]
     cells = [gap(label=f"{high - low - 5} more") if at is None else cell(at) for at in shown]
-    ends = {"more_before": shown[0] != 0, "more_after": shown[-1] != length - 1}
-    return Strip(part, title, note, cells, shown.index(path[0]), shown.index(path[-1]), **ends)  # type: ignore[arg-type]
+    enter, leave = shown.index(path[0]), shown.index(path[-1])
+    before, after = shown[0] != 0, shown[-1] != length - 1
+    return Strip(part, title, note, cells, enter, leave, more_before=before, more_after=after)
 
 
 def draw(strips: Sequence[Strip], changed: Sequence[str], colour: str) -> Html:

@@ -120,7 +120,7 @@ def _published_totals(stages: Sequence[str], size: float | None) -> tuple[dict[s
     nearest = min(theirs["static_mb"], key=lambda mb: abs(mb - size))
     time = dict(theirs.filter(static_mb=nearest)["stage", "us_per_drafted"].rows())
     whose = publications.source("original").label
-    note = f"circles are the totals {whose}, {parts.size_words(nearest)}"
+    note = f"○ = running total as {whose}, {parts.size_words(nearest)}"
     return {stage: time["baseline"] / time[stage] for stage in stages[1:] if stage in time}, note
 
 

@@ -57,19 +57,20 @@ class IdeasStepper:
         build = self.build.value
         runs, _ = parts.at_size(self._runs, None if self.static.value else 0)
         name, words = self._ideas[build]
-        worth = figures.worth(runs, LADDER[self.build.index], build)
+        before, time = LADDER[self.build.index], figures.median_of(runs, build)
+        step, total = (figures.median_of(runs, slow) / time for slow in (before, LADDER[0]))
+        worth = figures.worth(runs, before, build)
         self.story.show(
             controls.heading(f"{words[0].upper()}{words[1:]}."),
-            base.provenance("measured"),
-            f"Against the step before: {worth}.",
+            base.tiles({"this idea": figures.times(step), "so far": figures.times(total)}),
+            base.provenance("measured", f"Against the step before: {worth}."),
         )
         figure = figures.waterfall(runs, up_to=build)
-        total = figures.median_of(runs, "precheck") / figures.median_of(runs, build)
         figure.update_layout(
             title_text=f"So far, {figures.times(total)} as fast as precheck",
             yaxis_ticktext=[
-                f"<b>{label}</b>" if step == build else label
-                for step, label in self._labels.items()
+                f"<b>{label}</b>" if rung == build else label
+                for rung, label in self._labels.items()
             ],
         )
         self.view.show(figure)

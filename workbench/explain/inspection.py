@@ -5,7 +5,7 @@ import subprocess
 import tempfile
 import threading
 import weakref
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +19,9 @@ from workbench.token_ids import TokenArray
 Facts = dict[str, Any]
 
 _SAME_STRUCTURES = {"baseline": "nocopy", "constmap": "precheck"}
+# A notebook never lets go of a widget, so each rerun of a cell would leave a process behind.
+_MOST_VIEWERS = 2
+_closers: list[Callable[[], object]] = []
 
 
 def count_work(stage: str, course: programs.Course) -> dict[str, int]:
@@ -57,6 +60,9 @@ class Viewer:
                 start_new_session=True,
             )
             self.close = weakref.finalize(self, _end, self._process)
+            _closers.append(self.close)
+            while len(_closers) > _MOST_VIEWERS:
+                _closers.pop(0)()
             try:
                 with progress("Loading the stages", len(self._loaded)) as bar:
                     for _ in self._loaded:

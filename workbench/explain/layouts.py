@@ -190,7 +190,7 @@ class Lookup:
             strips.append(Strip("tuned", title, notes[level], cells, enter=0, leave=0))
         if len(strips) < 2:
             absent = "This token has not come here in the text, so the walk ends."
-            strips.append(Strip("tuned", "No node", absent, [Cell("", "", "read")], enter=0))
+            strips.append(Strip("tuned", "No node", absent, [Cell("", "none", "read")], enter=0))
         return strips
 
     def _copy(self, chain: Facts) -> Strip:

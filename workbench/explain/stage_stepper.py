@@ -86,7 +86,7 @@ class StageStepper:
         self.size = _narrow(ipw.Dropdown(options=sizes, value=sizes[-1][1]), "Corpus size")
         examples = study.examples()
         self.words = _narrow(ipw.Text(examples["many followers"]), "2-gram")
-        self.follower = _narrow(ipw.Text(placeholder="the runner-up"), "Follower")
+        self.follower = _narrow(ipw.Text(placeholder="any follower"), "then find")
         self.story, self.layout, self.work, self.code = (base.TextView() for _ in range(4))
         self.message, self.lookup_message = base.Message(), base.Message()
         self.gain = base.FigureView()
