@@ -81,7 +81,7 @@ class DraftStepper:
 
     def _make_controls(self, text: str) -> None:
         wide = {"width": "auto"}
-        self.text = ipw.Textarea(text, rows=2, placeholder="Type or paste any text", layout=wide)
+        self.text = ipw.Textarea(text, rows=3, placeholder="Type or paste any text", layout=wide)
         self.earlier = ipw.Textarea(
             rows=1, placeholder="Optional: an earlier text, for the dynamic cache", layout=wide
         )

@@ -16,6 +16,7 @@ from workbench.errors import InputError
 from workbench.explain import listings, programs
 from workbench.explain.programs import CompileError, Course, RunError
 from workbench.explain.trial import YOURS, Difference, Trial
+from workbench.host.conditions import cautions
 from workbench.inputs.corpora import Corpus, CorpusSource
 from workbench.inputs.corpora import corpus as open_corpus
 from workbench.measure.replay import MOST_REPEATS, playable_ids
@@ -78,6 +79,7 @@ def own_stage(
             _check(trial, folder, course, opened)
             if trial.identical:
                 trial.runs = _race(folder / "runner", course, stage, rivals, repeats)
+                trial.cautions = cautions()
         except CompileError as error:
             trial.fail("It does not compile.", _without_folder(str(error), folder))
         except RunError as error:

@@ -63,6 +63,7 @@ class Trial:
     detail: str = ""
     warnings: str = ""
     printed: str = ""
+    cautions: list[str] = field(default_factory=list)
     difference: Difference | None = None
     runs: pl.DataFrame | None = None
 
@@ -93,6 +94,7 @@ class Trial:
             note(
                 f"{'✓' if self.identical else '✗'} {self!r}", "info" if self.identical else "error"
             ),
+            *(note(caution, "warning") for caution in self.cautions),
             self.difference.html(self.stage) if self.difference else "",
             _output("", self.detail),
             _output("The compiler warns:", self.warnings),
