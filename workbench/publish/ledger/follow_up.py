@@ -6,7 +6,6 @@ import polars as pl
 
 from workbench import published
 from workbench.measure.amdahl import amdahl
-from workbench.measure.generation import MEASURED
 from workbench.plot.text import number
 from workbench.publish.ledger.evidence import (
     Claim,
@@ -34,7 +33,7 @@ _SMALL = 0.1
 
 def replay_shares(run: Run, stage: str) -> pl.DataFrame:
     runs = nearest_size(rows(run, "stages", stage=stage), STATIC_MB)
-    generation = rows(run, "generation").filter(source=MEASURED)
+    generation = rows(run, "generation").filter(pl.col("source").str.starts_with("measured"))
     if generation.is_empty():
         raise NotTestable("The model's speed in these results was not measured.")
     return amdahl(runs, generation.filter(model=generation["model"][0]))
