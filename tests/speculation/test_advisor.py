@@ -157,6 +157,12 @@ def test_a_measurement_overrules_a_prediction_but_noise_does_not(predicted, meas
     assert says in verdicts.verdict(pl.DataFrame([row | {"measured_speedup_low": low}]))
 
 
+def test_a_drafter_that_the_curve_cannot_price_is_not_dropped_in_silence():
+    with pytest.raises(InputError, match="ngram-mod drafts up to 64 tokens"):
+        wb.advise(EDITED, curve=[1, 2], drafters=wb.drafter("ngram-mod"))
+    assert wb.advise(EDITED, curve=[1, 2]).ranking["drafter"].n_unique() == 1 + len(EAGER)
+
+
 class Follower:
     """Drafts the token that last followed the newest one."""
 

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from workbench.engine.limits import Limits
+from workbench.errors import InputError
 from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters import Speculator, drafter
 from workbench.speculation.kinds import KINDS, SERVER_CACHE_DRAFT, Settings
@@ -81,14 +82,20 @@ def candidates(
     lengths, found = draft_lengths(curve), [drafter("none")]
     for source in sources:
         if isinstance(source, str) and source in FAMILIES:
-            found += [drafter(source, **settings) for settings in _grid(source, lengths, static)]
+            options = [drafter(source, **settings) for settings in _grid(source, lengths, static)]
         else:
-            found += _shortened(drafter(source), lengths)
-    found = [
-        one
-        for one in found
-        if one.needs_curve or min(one.longest_draft, longest) < curve.largest_batch
-    ]
+            options = _shortened(drafter(source), lengths)
+        priced = [
+            one
+            for one in options
+            if one.needs_curve or min(one.longest_draft, longest) < curve.largest_batch
+        ]
+        if not priced:
+            raise InputError(
+                f"{options[0].label} drafts up to {options[0].longest_draft} tokens, and the "
+                f"verify curve ends at {curve.largest_batch}. Extend it, or shorten the drafts."
+            )
+        found += priced
     if shared:
         learners = [one for one in found if one.name in FAMILIES and one.name not in _STATELESS]
         found += [one.fresh("shared") for one in learners]
