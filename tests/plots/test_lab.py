@@ -1,3 +1,9 @@
+import os
+import re
+import subprocess
+import sys
+import urllib.request
+
 import pytest
 
 from workbench import lab, paths
@@ -59,3 +65,24 @@ def test_the_command_opens_the_first_notebook_unless_told_otherwise(tmp_path):
     assert "--LabApp.default_url=/lab/tree/01_start_here.ipynb" in lab.lab_command(tmp_path)
     command = lab.lab_command(tmp_path, ["--LabApp.default_url=/lab"])
     assert sum("default_url" in argument for argument in command) == 1
+
+
+def test_the_command_serves_a_copy_and_lands_on_the_first_notebook(tmp_path):
+    folder = tmp_path / "my notebooks"
+    homes = {f"JUPYTER_{kind}_DIR": str(tmp_path / kind) for kind in ("CONFIG", "DATA", "RUNTIME")}
+    options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port", "0"]
+    command = [sys.executable, "-m", "workbench", "lab", folder, *options]
+    environment = os.environ | homes | {"JUPYTER_TOKEN": "secret"}
+    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            found = (re.search(r"http://127\.0\.0\.1:[1-9]\d*/", line) for line in server.stderr)
+            address = next(filter(None, found))[0]
+            direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+            direct.addheaders = [("Authorization", "token secret")]
+            with direct.open(address) as page:
+                assert "/lab/tree/01_start_here.ipynb" in page.url
+            with direct.open(f"{address}files/01_start_here.ipynb") as served:
+                assert served.read() == (folder / "01_start_here.ipynb").read_bytes()
+        finally:
+            server.terminate()
+            server.communicate()

@@ -176,7 +176,8 @@ def single_followers(
 
 def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> theme.Figure:
     """Bytes held per 2-gram in each stage. The published ones are derived from peak memory."""
-    bars, notes = [], []
+    bars: list[tuple[str, dict[str, float], dict[str, Any]]] = []
+    notes = []
     if layouts is not None:
         parts.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
         parts.require_one_of_each(layouts, "corpus", "machine")

@@ -105,7 +105,7 @@ def stages_by_size(
     )
     in_legend: set[str] = set()
     for index, (points, kind) in enumerate(panels):
-        domain = [0, 1] if len(panels) == 1 else [0.53 * index, 0.53 * index + 0.47]
+        domain = [0.0, 1.0] if len(panels) == 1 else [0.53 * index, 0.53 * index + 0.47]
         _add_panel(figure, points, kind, ("", "2")[index], domain, about.unit, in_legend)
         if len(panels) > 1:
             place = {"xref": "paper", "yref": "paper", "x": sum(domain) / 2, "y": 1}
