@@ -5,10 +5,11 @@ import os
 import re
 import secrets
 import shutil
+import socket
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import nbformat
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
@@ -249,17 +250,19 @@ def running_lab(home, quick=True):
             browser = playwright.chromium.launch(
                 executable_path=find_chromium(), args=CHROMIUM_FLAGS, timeout=PATIENCE_MS
             )
-            yield Lab(browser, folder, _address_of(server, home), token)
+            yield Lab(browser, folder, address_of(server, home / "server.log"), token)
     finally:
         server.terminate()
         server.wait()
 
 
-def _address_of(server, home):
+def address_of(server, log):
+    """Waits for a connection too, since the server logs its address before it listens."""
     deadline = time.monotonic() + PATIENCE_MS / 1000
     while server.poll() is None and time.monotonic() < deadline:
-        log = (home / "server.log").read_text()
-        if found := re.search(r"(http://127\.0\.0\.1:[1-9]\d*/)lab", log):
-            return found[1]
+        if found := re.search(r"http://127\.0\.0\.1:([1-9]\d*)/", log.read_text()):
+            with suppress(ConnectionRefusedError):
+                socket.create_connection(("127.0.0.1", int(found[1]))).close()
+                return found[0]
         time.sleep(0.2)
-    raise RuntimeError(f"JupyterLab did not start:\n{(home / 'server.log').read_text()}")
+    raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")

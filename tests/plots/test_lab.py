@@ -1,11 +1,11 @@
 import os
-import re
 import subprocess
 import sys
 import urllib.request
 
 import pytest
 
+from tests.notebooks.lab import address_of
 from workbench import lab, paths
 from workbench.errors import InputError
 
@@ -73,10 +73,10 @@ def test_the_command_serves_a_copy_and_lands_on_the_first_notebook(tmp_path):
     options = ["--no-browser", "--allow-root", "--ip=127.0.0.1", "--port", "0"]
     command = [sys.executable, "-m", "workbench", "lab", folder, *options]
     environment = os.environ | homes | {"JUPYTER_TOKEN": "secret"}
-    with subprocess.Popen(command, env=environment, stderr=subprocess.PIPE, text=True) as server:
+    log = tmp_path / "log"
+    with log.open("w") as file, subprocess.Popen(command, env=environment, stderr=file) as server:
         try:
-            found = (re.search(r"http://127\.0\.0\.1:[1-9]\d*/", line) for line in server.stderr)
-            address = next(filter(None, found))[0]
+            address = address_of(server, log)
             direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
             direct.addheaders = [("Authorization", "token secret")]
             with direct.open(address) as page:
@@ -85,4 +85,3 @@ def test_the_command_serves_a_copy_and_lands_on_the_first_notebook(tmp_path):
                 assert served.read() == (folder / "01_start_here.ipynb").read_bytes()
         finally:
             server.terminate()
-            server.communicate()
