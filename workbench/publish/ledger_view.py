@@ -6,13 +6,13 @@ import polars as pl
 
 from workbench.plot import colours, parts
 from workbench.publish.comparisons import VERDICT_COLOURS
-from workbench.publish.ledger.rules import NOT_REPRODUCED
+from workbench.publish.ledger.rules import NOT_REPRODUCED, REPRODUCED
 from workbench.widgets.markup import RULE, Html, faint, join
 
 _ROW = Html(
     '<div class="wb-claim" style="display:flex;flex-wrap:wrap;gap:2px 16px;padding:8px 0;'
     'border-top:1px solid {rule}">'
-    '<div style="flex:0 0 9.5em"><span class="wb-verdict" style="padding:1px 8px;'
+    '<div style="flex:0 0 10.5em"><span class="wb-verdict" style="padding:1px 8px;'
     'white-space:nowrap;border-left:4px solid {colour};background:{wash}">{verdict}</span></div>'
     '<div style="flex:1 1 20em"><b>{claim}</b><br>{values}<br>{note}</div></div>'
 )
@@ -53,7 +53,7 @@ def _with_controls(claims: pl.DataFrame) -> Any:
     counts = {verdict: len(claims.filter(verdict=verdict)) for verdict in VERDICT_COLOURS}
     choice = ipywidgets.ToggleButtons(
         options=[(f"{verdict} ({count})", verdict) for verdict, count in counts.items()],
-        value=NOT_REPRODUCED,
+        value=NOT_REPRODUCED if counts[NOT_REPRODUCED] else REPRODUCED,
         style={"button_width": "auto"},
     )
     view, message = TextView(), Message()

@@ -69,7 +69,10 @@ def _acceptance_gap(run: Run) -> Estimate:
     for size in rows(run, "follow_up")["static_mb"].unique():
         stock, fork = (follow_up.arm(run, stage, size) for stage in follow_up.BUILDS.values())
         gaps.append(100 * abs(follow_up.acceptance(stock) - follow_up.acceptance(fork)))
-    note = "With both held to one answer. Left to run free, they can write different text."
+    note = (
+        "Our stages draft alike and are held to one answer, so data structures alone make no gap. "
+        "The likely cause of the published one is that its runs wrote different text."
+    )
     return noted(Estimate(max(gaps)), note)
 
 
