@@ -84,7 +84,8 @@ def difference(old: str, new: str) -> Html:
     matcher = difflib.SequenceMatcher(
         # Matching lone braces would shred two unrelated functions into each other.
         lambda line: len(line.strip()) < 3,
-        *(source_of(file).splitlines() for file in (old, new)),
+        source_of(old).splitlines(),
+        source_of(new).splitlines(),
     )
     lines: list[Line] = []
     for change, old_start, old_end, start, end in matcher.get_opcodes():

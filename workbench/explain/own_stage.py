@@ -108,7 +108,7 @@ def _stage_source(stage: str, part: str) -> str:
 
 
 def _build(folder: Path, objects: list[Path], *flags: str) -> str:
-    files = [folder / "yours.c", *objects, "-lm", "-o", folder / "runner"]
+    files: list[str | Path] = [folder / "yours.c", *objects, "-lm", "-o", folder / "runner"]
     return _without_folder(programs.compile_c(*_WARNINGS, *flags, f"-I{folder}", *files), folder)
 
 

@@ -78,7 +78,7 @@ def compile_c(*arguments: str | Path) -> str:
 def _objects(sources: Iterable[str], flags: Sequence[str] = ()) -> list[Path]:
     def one(source: str) -> Path:
         key = store.key_of(build_key(), source, flags)
-        arguments = (*flags, "-c", paths.NATIVE / source, "-o")
+        arguments = (*flags, "-c", str(paths.NATIVE / source), "-o")
         return store.stored("probe", key, ".o", lambda path: compile_c(*arguments, path))
 
     names, objects = list(sources), []
