@@ -55,7 +55,7 @@ def test_a_limit_changes_the_draft_in_place_and_can_be_reset(stepper):
     stepper.percent.value = 51
     assert stepper.limits.context_percent == (66, 51, 50, 50)
     assert stepper.moments[stepper.position.value].step.start == start
-    assert "50% < 51%" in words(stepper.reasons) and "misses a limit" in words(stepper.bench)
+    assert "50% < 51%" in words(stepper.reasons) and "misses a limit" in words(stepper.reasons)
     stepper._reset()
     assert stepper.limits == wb.Limits() and stepper.percent.value == 50
 

@@ -35,7 +35,7 @@ def test_own_text_is_shown_as_text_and_a_limit_changes_its_draft(notebook):
     expect(stepper.locator("select")).to_have_value("context, n = 2")
     notebook.slide("Share (%)", 51)
     expect(notebook.widget("reasons")).to_contain_text("50% < 51%")
-    expect(bench).to_contain_text("Nothing is drafted")
+    expect(stepper).to_contain_text("the best of each list misses a limit")
 
 
 def test_the_answer_is_computed(notebook):
