@@ -15,8 +15,8 @@ from tests.support import ROOT, default_model, run_cli
 from workbench.cli import _application
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-# These take minutes and have tests of their own, so here their arguments are only parsed.
-LONG_COMMANDS = {"advise", "benchmark", "figures", "lab", "machine", "prepare", "report", "study"}
+# These take minutes or need what those save, and have tests of their own.
+PARSED_ONLY = {"advise", "benchmark", "claims", "figures", "machine", "prepare", "report", "study"}
 
 
 def blocks(page, language):
@@ -39,6 +39,7 @@ def readers_files(tmp_path, monkeypatch):
     text = Path(sysconfig.get_path("stdlib"), "bisect.py").read_text()
     (tmp_path / "my-notes").mkdir()
     (tmp_path / "my-notes" / "notes.txt").write_text(text)
+    (tmp_path / "task.txt").write_text("Count from one to five.")
     (tmp_path / "model.gguf").symlink_to(default_model().path)
     chat = [{"role": "user", "content": "Show me bisect."}, {"role": "assistant", "content": text}]
     (tmp_path / "chats.jsonl.gz").write_bytes(
@@ -63,11 +64,8 @@ def test_python_examples_run(page, readers_files):
 def test_command_examples_run(page, readers_files):
     pytest.importorskip("llama_cpp")
     group = typer.main.get_command(_application())
-    parsed_only = False
     for name, *arguments in commands(page):
-        # What follows a long command may need its output.
-        parsed_only |= name in LONG_COMMANDS and name != "advise"
-        if name != "cache" and (parsed_only or name in LONG_COMMANDS):
+        if name in PARSED_ONLY:
             group.commands[name].make_context(name, arguments)
         else:
             run = run_cli(name, *arguments)

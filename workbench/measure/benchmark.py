@@ -50,7 +50,7 @@ def benchmark(
     frames = []
     with progress("Benchmark", len(parts) * (repeats + peak_memory), "round") as bar:
         for megabytes, part in parts.items():
-            cache = part and build_cache(part)
+            cache = build_cache(part) if part else None
             files: dict[str, Cache | None] = {n: cache and readable_by(n, cache) for n in names}
             sizes = {name: file.path.stat().st_size if file else 0 for name, file in files.items()}
             peaks: dict[str, float | None] = dict.fromkeys(names)

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from workbench.caches.cache import Cache
 from workbench.caches.operations import build_cache
 from workbench.inputs.corpora import Corpus
 from workbench.measure import programs
@@ -72,7 +73,8 @@ class Race:
         for static in (None, cache):
             if self.model:
                 given = (self.model, folder / "text.txt", self.ctx, self.draft)
-                yield LLAMA, bool(static), programs.lookup_stats(*given, static and static.path)
+                file = static.path if static else None
+                yield LLAMA, bool(static), programs.lookup_stats(*given, file)
             yield from self._replays(static, _QUICK_STAGES, _QUICK_RUNS)
             if self.model:
                 yield from self._replays(static, ["baseline"], 1)
@@ -82,7 +84,7 @@ class Race:
             with tempfile.TemporaryDirectory() as empty:
                 yield OURS, True, programs.workbench_create(str(self.model), *files, Path(empty))
 
-    def _replays(self, static: Any, stages: list[str], runs: int) -> Iterator[Measured]:
+    def _replays(self, static: Cache | None, stages: list[str], runs: int) -> Iterator[Measured]:
         frame = replay(
             self.text, static=static, stages=stages, ctx=self.ctx, draft=self.draft, repeats=runs
         )
