@@ -25,5 +25,5 @@ def test_an_answer_is_checked_beside_its_prediction(notebook):
     )
     notebook.command("notebook:run-cell")
     verdict = notebook.widget("answer").first
-    expect(verdict).to_contain_text("That is right")
+    expect(verdict).to_contain_text("measurement is right")
     expect(verdict).to_contain_text("or not to be or")

@@ -86,7 +86,7 @@ class Workshop:
             return markup.note(f"✗ Not yet. {hint}", "warning")
         self._results[exercise] = (str(guess), finding)
         return markup.answer(
-            "✓ That is right.",
+            "✓ Your measurement is right.",
             finding.lesson,
             numbers={"you predicted": str(guess), "found here": finding.value},
         )
