@@ -109,7 +109,11 @@ def _single_followers(material: Material) -> go.Figure:
     if counts["size_mb"].n_unique() < 2:
         raise NothingToDraw
     material.shown(counts, "original", published.followers().head(1))
-    return plot.single_followers(counts, published=material.with_published)
+    figure = plot.single_followers(counts, published=material.with_published)
+    if material.with_published and figure.data[-1].y[0] > figure.data[0].y[-1]:
+        # The study ends at the published size, so the two labels must face away from each other.
+        figure.data[0].textposition, figure.data[-1].textposition = "bottom center", "top center"
+    return figure
 
 
 def _shares(material: Material) -> pl.DataFrame:
