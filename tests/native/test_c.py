@@ -32,6 +32,8 @@ def test_the_host_compiler_has_no_warnings(tmp_path):
     build = Build(tmp_path, TOOLCHAIN["compiler"]())
     build.compile(sorted(NATIVE.glob("probe/*.c")))
     run([*build.command, "-DWB_TESTING", "-fsyntax-only", *TEST_PROGRAMS])
+    views = sorted(NATIVE.glob("probe/views/*.c"))
+    run([*build.command, "-include", "probe/count.h", "-fsyntax-only", *views])
 
 
 def test_it_links_for_apple_silicon(tmp_path):
