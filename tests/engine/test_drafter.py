@@ -133,7 +133,10 @@ def test_ctrl_c_ends_a_replay_part_way():
     with reporting_to(interrupt_once_under_way), pytest.raises(KeyboardInterrupt):
         wb.replay(text, stages="baseline", ctx=256)
     assert seen[0] < 0.5
-    assert not [thread for thread in threading.enumerate() if "Replaying" in thread.name]
+    for thread in threading.enumerate():
+        if "Replaying" in thread.name:
+            thread.join(10)
+            assert not thread.is_alive()
     assert wb.replay(text[:600], ctx=256, repeats=1)["tokens"].item() == 512
 
 

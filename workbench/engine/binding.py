@@ -6,6 +6,7 @@ import os
 import runpy
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -24,6 +25,8 @@ except ImportError as error:
     raise UnavailableError(f"The C library is not compiled. {_REBUILD}") from error
 
 _POLL_SECONDS = 0.05
+# A stopped call notices at once, but may take longer than this to free what it had built.
+_STOP_SECONDS = 0.5
 
 
 @functools.cache
@@ -134,6 +137,14 @@ def call(function: Any, *arguments: Any) -> None:
     raise_for(query(function, *arguments, job), job)
 
 
+def on_thread(work: Callable[..., Any], *arguments: Any) -> Future[Any]:
+    """For C that cannot be stopped: Ctrl-C ends the wait for its result, and it finishes alone."""
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(work, *arguments)
+    pool.shutdown(wait=False)
+    return future
+
+
 def long_call(label: str, function: Any, *arguments: Any, unit: str = "step") -> None:
     """Like `call`, with progress. The C runs on a thread so that Ctrl-C still reaches this one."""
     job = _ffi.new("wb_job *")
@@ -158,7 +169,7 @@ def long_call(label: str, function: Any, *arguments: Any, unit: str = "step") ->
         except BaseException:
             job.cancel = 1
             if worker.ident is not None:
-                finished.wait()
+                finished.wait(_STOP_SECONDS)
             raise
     if isinstance(outcome[0], Exception):
         raise outcome[0]

@@ -7,7 +7,7 @@ from workbench import store
 from workbench.caches.cache import Cache
 from workbench.caches.operations import open_cache
 from workbench.caches.records import warn_of_saturation
-from workbench.engine.binding import Handle, lib, long_call, new, query, text
+from workbench.engine.binding import Handle, lib, long_call, new, on_thread, query, text
 from workbench.engine.limits import Limits, native_limits
 from workbench.engine.native_drafter import NativeDrafter
 from workbench.engine.stages import DEFAULT_STAGE, TUNED_LADDER, checked_stage
@@ -40,9 +40,23 @@ class Drafter(NativeDrafter):
         handle, self.load_ms = open_stage(stage, self._static, earlier, limits)
         super().__init__(handle)
 
+    # Sizing or freeing the early stages visits millions of nodes, so these four use a thread.
+    @property
+    def cache_bytes(self) -> int:
+        return on_thread(query, lib.wb_drafter_bytes, self._handle).result()
+
     @property
     def static_bytes(self) -> int:
-        return query(lib.wb_stage_static_bytes, self._handle)
+        return on_thread(query, lib.wb_stage_static_bytes, self._handle).result()
+
+    def close(self) -> None:
+        on_thread(self._handle.close).result()
+
+    def __exit__(self, *failure: object) -> None:
+        if failure[0] is KeyboardInterrupt:
+            on_thread(self._handle.close)
+        else:
+            self.close()
 
     def save_dynamic(self, path: store.PathLike) -> Cache:
         """Writes all that has been merged so far in llama.cpp's format, for a later `dynamic=`."""
