@@ -1,3 +1,4 @@
+import gzip
 import json
 from pathlib import Path
 
@@ -40,6 +41,14 @@ def test_text_comes_as_a_file_a_folder_or_a_mapping(tmp_path):
         assert workloads.load(source) == workloads.load({name: ["hello"]})
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize(("suffix", "pack"), [("", bytes), (".gz", gzip.compress)])
+def test_chats_are_the_same_however_they_were_saved(tmp_path, encoding, suffix, pack):
+    path = tmp_path / f"mine.jsonl{suffix}"
+    path.write_bytes(pack('{"prompt": "café"}\r\n{"prompt": "b"}\r\n'.encode(encoding)))
+    assert workloads.load(path) == workloads.load({"mine": ["café", "b"]})
+
+
 def test_content_may_come_in_parts_and_hold_line_separators(tmp_path):
     parts = chat([{"type": "text", "text": "a\u2028"}, {"type": "text", "text": "b"}])
     loaded = workloads.load(written(tmp_path, "log.jsonl", parts, parts))
@@ -62,8 +71,9 @@ def test_logged_answers_need_no_generation(tmp_path, tiny, monkeypatch):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b"\xff\xfe{", "not UTF-8"),
-        (b'{"prompt": "a"}\n{"prompt"', "line 2 is not JSON"),
+        (b"\xff\xfe{", "ends inside a character.*short. Save it as UTF-8.$"),
+        ("Привет, мир".encode("cp1251"), "neither UTF-8 nor Windows-1252.* Save it as UTF-8.$"),
+        (b'{"prompt": "a"}\n{"prompt"', "line 2, is not JSON"),
         (b'{"prompt": "a"}\n{"text": "b"}', "line 2: Expected"),
         (b'{"turns": "abc"}', "Expected"),
         (b'{"messages": []}', "list of messages"),

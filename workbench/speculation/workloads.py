@@ -1,7 +1,6 @@
 """Prompts to measure on: ours, and the user's as text, chat JSON Lines or Spec-Bench questions."""
 
 import functools
-import json
 import os
 import re
 import tomllib
@@ -12,13 +11,15 @@ from typing import Any
 
 from workbench import paths, store
 from workbench.errors import InputError
+from workbench.inputs import decoding, tables
 from workbench.models.chat import as_messages
 from workbench.speculation.requests import Request, read_transcripts
 
 FOLDER = paths.DATA / "workloads"
 # The default model's answers to the built-in prompts.
 TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_OPENING_WORDS = 2
+_JSON_NAME = re.compile(r"(?i)\.(jsonl|ndjson|json)(\.gz|\.bz2|\.xz)?$")
 _SHAPES = '{"messages": [...]}, {"category": ..., "turns": [...]} or {"prompt": ...}'
 
 
@@ -41,11 +42,19 @@ def built_in(split: str = "held-out") -> dict[str, list[Conversation]]:
     workloads: dict[str, list[Conversation]] = {}
     for entry in tomllib.loads((FOLDER / "prompts.toml").read_text("utf-8"))["prompt"]:
         if entry["split"] == split:
-            texts = (re.sub(r"{(\w+)}", lambda name: documents[name[1]], t) for t in entry["turns"])
-            turns = [Turn(as_messages(text), begun=entry.get("begun", "")) for text in texts]
-            name = entry["workload"]
-            workloads.setdefault(name, []).append(Conversation(name, turns))
+            for text in [documents[name] for name in entry.get("each", [])] or [""]:
+                opening = "".join(re.findall(r"\s*\S+", text)[:_OPENING_WORDS])
+                filled = _filled_in(entry, documents | {"each": text, "opening": opening})
+                workloads.setdefault(filled.workload, []).append(filled)
     return workloads
+
+
+def _filled_in(entry: dict[str, Any], texts: dict[str, str]) -> Conversation:
+    begun, *said = (
+        re.sub(r"{(\w+)}", lambda name: texts[name[1]], template)
+        for template in (entry.get("begun", ""), *entry["turns"])
+    )
+    return Conversation(entry["workload"], [Turn(as_messages(one), begun=begun) for one in said])
 
 
 def load(source: Any = None) -> list[Conversation | Request]:
@@ -76,12 +85,13 @@ def load(source: Any = None) -> list[Conversation | Request]:
 
 
 def read_text(path: Path) -> str:
+    """In any encoding and compression that a corpus may have."""
     try:
-        text = path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text (byte {error.start}); convert it.") from error
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+        text = "".join(decoding.decoded(path, decoding.unpacked_blocks(path), None))
+    except InputError as error:
+        # The remedies that it offers are options of a corpus.
+        message = re.sub(r"(?<=\.) [^./]* --\w.*", " Save it as UTF-8.", str(error))
+        raise InputError(message) from None
     if not text.strip():
         raise InputError(f"{path} is empty; put a prompt in it.")
     return text
@@ -95,7 +105,7 @@ def _from_path(source: Any) -> list[Any]:
             'In Python, give your own text as {"name": ["prompt", ...]}.'
         )
     if not path.is_dir():
-        return _from_file(path, path.stem)
+        return _from_file(path, Path(_JSON_NAME.sub(".json", path.name)).stem)
     files = sorted(file for file in path.iterdir() if file.is_file() and file.name[0] != ".")
     return [item for file in files for item in _from_file(file, path.name)]
 
@@ -104,33 +114,15 @@ def _from_file(path: Path, name: str) -> list[Any]:
     text = read_text(path)
     if text.startswith('{"transcripts":'):
         return read_transcripts(path)
-    if path.suffix.lower() not in _JSON_SUFFIXES:
+    if not _JSON_NAME.search(path.name):
         return [Conversation(name, [Turn(as_messages(text))])]
     conversations = []
-    for place, row in _json_rows(path, text):
+    for place, row in tables.json_rows(path, [text]):
         try:
             conversations.append(_conversation(name, row))
         except InputError as error:
             raise InputError(f"{path}, {place}: {error}") from error
     return conversations
-
-
-def _json_rows(path: Path, text: str) -> list[tuple[str, Any]]:
-    try:
-        whole = json.loads(text)
-    except (ValueError, RecursionError):
-        pass
-    else:
-        listed = whole if isinstance(whole, list) else [whole]
-        return [(f"entry {number}", row) for number, row in enumerate(listed, 1)]
-    rows = []
-    # Not splitlines(), which also cuts at separators that JSON allows inside a string.
-    for number, line in enumerate(text.split("\n"), 1):
-        try:
-            rows += [(f"line {number}", json.loads(line))] if line.strip() else []
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"{path}, line {number} is not JSON: {error}.") from error
-    return rows
 
 
 def _conversation(name: str, row: Any) -> Conversation:
