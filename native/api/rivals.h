@@ -6,7 +6,9 @@
 #include "api/drafter.h"
 
 #define WB_MAX_END_TOKENS 64
-#define WB_ADAPTIVE_FEATURES 18
+#define WB_ADAPTIVE_FEATURES 24
+#define WB_ADAPTIVE_UNITS 12
+#define WB_ADAPTIVE_WEIGHTS 324
 #define WB_ADAPTIVE_MAX_BATCH 129
 
 wb_status wb_ngram_simple_new(int n, int m, wb_drafter **out, wb_job *job);
@@ -27,7 +29,7 @@ typedef struct {
 wb_status wb_suffix_new(const wb_suffix_settings *settings, wb_drafter **out, wb_job *job);
 
 typedef struct {
-    float weights[WB_ADAPTIVE_FEATURES];
+    float weights[WB_ADAPTIVE_WEIGHTS];
     float learning_rate;
     int batches;     /* the curve covers passes of 1 to this many tokens */
     int depth_count; /* and this many depths */

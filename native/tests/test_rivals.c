@@ -87,7 +87,7 @@ static void bad_arguments_are_refused(void) {
     CHECK(make_adaptive(0, &drafter) == WB_BAD_INPUT);
     CHECK_OK(make(SIMPLE, &drafter));
     wb_step step;
-    float weights[WB_ADAPTIVE_FEATURES];
+    float weights[WB_ADAPTIVE_WEIGHTS];
     CHECK(wb_adaptive_weights(drafter, weights, &job) == WB_BAD_INPUT);
     CHECK(wb_drafter_step(drafter, -1, (int32_t[]){-1}, 1, 8, &step, &job) == WB_BAD_INPUT);
     CHECK(wb_drafter_step(drafter, -1, text, 1, WB_MAX_DRAFT + 1, &step, &job) == WB_BAD_INPUT);

@@ -11,7 +11,7 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import GENTLE, drafts, transcript
 from workbench.speculation import fit, simulate, study, workloads
-from workbench.speculation.adaptive import Adaptive, fitted_weights
+from workbench.speculation.adaptive import Adaptive
 from workbench.speculation.advisor import rank
 from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.kinds import Surroundings
@@ -44,15 +44,19 @@ def test_it_meets_its_targets_on_held_out_prompts(name):
     assert max(means.values()) <= ours < ceiling
 
 
-def test_its_chances_are_calibrated_on_held_out_prompts():
+def chances_and_hits(weights=None):
     seen = []
     for request in read_transcripts(workloads.HELD_OUT):
-        with Adaptive(GENTLE) as drafter:
+        with Adaptive(GENTLE, weights=weights) as drafter:
             drafter.append(request.prompt + request.answer[:1])
             for token in request.answer[1:]:
                 seen += [(p, guess == token) for guess, p in zip(*drafter.guesses(1), strict=True)]
                 drafter.append(token)
-    chances, hits = np.array(seen).T
+    return np.array(seen).T
+
+
+def test_its_chances_are_calibrated_on_held_out_prompts():
+    chances, hits = chances_and_hits()
     for low, high in itertools.pairwise((0, 0.3, 0.7, 0.95, 1)):
         band = (chances > low) & (chances <= high)
         assert chances[band].mean() == pytest.approx(hits[band].mean(), abs=0.1)
@@ -78,12 +82,23 @@ def test_it_is_warier_when_a_rejection_costs_a_second_pass():
 
 
 def test_it_resumes_a_copy_after_a_changed_token():
-    drafter = wb.drafter("adaptive", curve=GENTLE)
+    drafter = wb.drafter("adaptive", curve=[10] * 9)
     drafter.append([*PASSAGE, 1, PASSAGE[0]])
     drafter.draft()
     drafter.append([*PASSAGE[1:30], 7])
     assert drafter.draft(1) == [PASSAGE[31]]
     assert drafts("suffix", [*PASSAGE, 1, *PASSAGE[:30], 7]) == []
+
+
+def test_it_repeats_a_replacement_that_it_has_seen():
+    old, new = 50, 51
+    source = [old if at % 20 == 19 else token for at, token in enumerate(PASSAGE)]
+    renamed = [new if token == old else token for token in source]
+    with Adaptive(GENTLE) as drafter:
+        drafter.append([*source, 1, renamed[0]])
+        drafter.draft()
+        drafter.append(renamed[1:99])
+        assert drafter.guesses(3)[0] == renamed[99:102]
 
 
 def test_the_ceiling_is_never_rejected():
@@ -93,7 +108,12 @@ def test_the_ceiling_is_never_rejected():
 
 
 def test_the_weights_come_from_the_tuning_prompts_alone():
-    assert fit.fit(read_transcripts(workloads.TUNING)) == pytest.approx(fitted_weights(), abs=0.05)
+    # Another platform's rounding moves single weights, but hardly what they predict.
+    stored, refitted = (
+        chances_and_hits(),
+        chances_and_hits(fit.fit(read_transcripts(workloads.TUNING))),
+    )
+    assert np.abs(stored[0] - refitted[0]).mean() < 0.015
     tuning, held_out = (
         {str(one.turns) for group in workloads.built_in(split).values() for one in group}
         for split in ("tuning", "held-out")

@@ -12,10 +12,10 @@ from workbench.engine.native_drafter import NativeDrafter
 from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.requests import Request
 
-FEATURES: int = lib.WB_ADAPTIVE_FEATURES
+WEIGHTS: int = lib.WB_ADAPTIVE_WEIGHTS
 LONGEST_DRAFT: int = lib.WB_ADAPTIVE_MAX_BATCH - 1
 WEIGHTS_FILE = paths.DATA / "workloads" / "adaptive.json"
-LEARNING_RATE = 0.02
+LEARNING_RATE = 0.003
 # Choosing the best of many uncertain estimates favours the lucky ones, so a draft must repay
 # this much more than its measured extra cost. It keeps text with little copying from losing.
 _CAUTION = 0.15
@@ -60,7 +60,7 @@ class Adaptive(NativeDrafter):
         return tokens[: count[0]].tolist(), chances[: count[0]].tolist()
 
     def weights(self) -> list[float]:
-        weights = np.empty(FEATURES, np.float32)
+        weights = np.empty(WEIGHTS, np.float32)
         call(lib.wb_adaptive_weights, self.handle, weights)
         return weights.tolist()
 

@@ -1,6 +1,6 @@
-/* Our drafter. It finds places to copy from (sources.h, trail.h), estimates the chance of each
- * guess (chances.h), and drafts as far as this machine's verify curve makes worthwhile
- * (length.h). Earlier requests stay in its history as more to copy from. */
+/* Our drafter. It finds places to copy from (sources.h, trail.h, notes.h), estimates the chance of
+ * each guess (chances.h, network.h), and drafts as far as this machine's verify curve makes
+ * worthwhile (length.h). Earlier requests stay in its history as more to copy from. */
 #include "rivals/adaptive/chances.h"
 #include "rivals/adaptive/length.h"
 
@@ -24,6 +24,7 @@ static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t c
     TRY(index_reserve(&d->index, d->r.capacity));
     for (; position < d->r.length; position++) {
         int32_t token = d->r.tokens[position];
+        trail before = d->trail;
         if (d->r.begun) {
             guesses made;
             make_guesses(&d->model, &d->index, &d->trail, d->r.tokens, position, &made);
@@ -31,7 +32,7 @@ static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t c
             trail_advance(&d->trail, right ? &right->best : NULL, right && right == made.best);
         }
         index_add(&d->index, d->r.tokens, position);
-        count_token(&d->model, token);
+        take_notes(&d->model.notes, &before, d->r.tokens, position);
     }
     return WB_OK;
 }
@@ -88,7 +89,7 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
     d->r.begun = false;
     if (d->r.length <= MAX_REMEMBERED) return WB_OK;
     memset(d->index.latest, 0, sizeof d->index.latest);
-    memset(d->model.notes, 0, sizeof d->model.notes);
+    memset(&d->model.notes, 0, sizeof d->model.notes);
     return rival_merge(self, job);
 }
 
@@ -132,7 +133,7 @@ wb_status wb_adaptive_new(const wb_adaptive_settings *settings, const float *dep
     if (!d) return WB_NO_MEMORY;
     d->settings = *settings;
     d->trail = new_trail();
-    memcpy(d->model.weights, settings->weights, sizeof settings->weights);
+    memcpy(&d->model.net, settings->weights, sizeof settings->weights);
     for (int i = 0; i < settings->depth_count; i++) {
         d->depths[i] = depths[i];
         memcpy(d->pass_ms[i], pass_ms + i * settings->batches, settings->batches * sizeof *pass_ms);
@@ -158,6 +159,6 @@ wb_status wb_adaptive_guesses(wb_drafter *drafter, int32_t *tokens, float *chanc
 
 wb_status wb_adaptive_weights(const wb_drafter *drafter, float *weights, wb_job *job) {
     TRY(check_adaptive(drafter, job));
-    memcpy(weights, ((const adaptive *)drafter)->model.weights, FEATURES * sizeof *weights);
+    memcpy(weights, &((const adaptive *)drafter)->model.net, sizeof(network));
     return WB_OK;
 }

@@ -1,10 +1,11 @@
 /* The chance of each guess: a softmax over the tokens that the sources offer and "none of them",
- * linear in the features below. Every output token teaches it, drafted or not, so it goes on
+ * scored from the features below. Every output token teaches it, drafted or not, so it goes on
  * learning while it keeps silent. */
 #pragma once
 #include <math.h>
 
-#include "rivals/adaptive/trail.h"
+#include "rivals/adaptive/network.h"
+#include "rivals/adaptive/notes.h"
 
 enum {
     BIAS,
@@ -24,7 +25,13 @@ enum {
     FROM_OUTPUT,
     DISTANCE,
     TOKEN_FREQUENCY,
-    MISLED_BEFORE,
+    LAST_TOKEN_FREQUENCY,
+    WAS_REPLACED,
+    IS_REPLACEMENT,
+    COPIES_KEPT_HERE,
+    COPIES_BROKEN_HERE,
+    MISSED,
+    OUTPUT_LENGTH,
     FEATURES,
 };
 _Static_assert(FEATURES == WB_ADAPTIVE_FEATURES, "api/rivals.h states the number of features");
@@ -32,13 +39,8 @@ _Static_assert(FEATURES == WB_ADAPTIVE_FEATURES, "api/rivals.h states the number
 enum { STRONG_MATCH = 3 };
 
 typedef struct {
-    uint16_t seen;
-    bool misled; /* it was a confident guess and wrong, as an old name is during a rename */
-} token_notes;
-
-typedef struct {
-    float weights[FEATURES];
-    token_notes notes[1 << BUCKET_BITS];
+    network net;
+    notebook notes;
     long output_start;
 } guesser;
 
@@ -46,7 +48,8 @@ typedef struct {
     int32_t token;
     source best;
     int match, votes, strong_votes;
-    float features[FEATURES], chance;
+    signals signals;
+    float chance;
 } guess;
 
 typedef struct {
@@ -79,10 +82,17 @@ static inline void group_by_token(const source *sources, int count, const int32_
 /* Counts enter as logarithms, scaled so that every feature is of the order of 1. */
 static inline float damped(float count) { return 0.5f * logf(1 + count); }
 
-static inline void describe(guess *g, const guesser *model, const trail *t, long end, int longest,
-                            int all_votes) {
-    const token_notes *notes = &model->notes[bucket_of(&g->token, 1)];
-    float copy = on_trail(t, g->best.position) ? damped(t->strength) : 0, *x = g->features;
+static inline void describe(guess *g, const guesser *model, const trail *t, const int32_t *tokens,
+                            long end, int longest, int all_votes) {
+    const token_notes *own = notes_on(&model->notes, g->token);
+    const token_notes *last = notes_on(&model->notes, tokens[end - 1]);
+    long replaced_at = replacement(&model->notes, t, tokens);
+    float habit =
+        replaced_at
+            ? 3 * damped((float)smaller(notes_on(&model->notes, tokens[t->cursor])->replaced, 8))
+            : 0;
+    float copy = on_trail(t, g->best.position) ? damped(t->strength) : 0, *x = g->signals.features;
+    bool continues = copy > 0 && !t->missed;
     x[BIAS] = 1;
     x[MATCH_LENGTH] = damped((float)g->match);
     x[NO_MATCH] = g->match == 0;
@@ -93,20 +103,28 @@ static inline void describe(guess *g, const guesser *model, const trail *t, long
     x[STRONG_VOTES] = damped((float)g->strong_votes);
     x[VOTE_SHARE] = (float)g->votes / (float)(all_votes + 1);
     x[ALL_VOTES] = damped((float)all_votes);
-    x[CONTINUES_COPY] = t->missed ? 0 : copy;
+    x[CONTINUES_COPY] = continues ? copy : 0;
     x[RESUMES_COPY] = t->missed ? copy : 0;
     x[RECENT_HITS] = t->recent_hits;
     x[STEADY_HITS] = t->steady_hits;
     x[FROM_OUTPUT] = g->best.position >= model->output_start;
     x[DISTANCE] = damped((float)smaller(end - g->best.position, 512)) - 2;
-    x[TOKEN_FREQUENCY] = damped((float)smaller(notes->seen, 64));
-    x[MISLED_BEFORE] = notes->misled;
+    x[TOKEN_FREQUENCY] = damped((float)smaller(own->seen, 64));
+    x[LAST_TOKEN_FREQUENCY] = damped((float)smaller(last->seen, 64));
+    x[WAS_REPLACED] = continues ? habit : 0;
+    x[IS_REPLACEMENT] = replaced_at && tokens[replaced_at] == g->token ? habit : 0;
+    x[COPIES_KEPT_HERE] = continues ? damped((float)smaller(last->kept_after, 64)) : 0;
+    x[COPIES_BROKEN_HERE] = continues ? 2 * damped((float)smaller(last->broke_after, 16)) : 0;
+    x[MISSED] = damped((float)smaller(t->missed, 16));
+    x[OUTPUT_LENGTH] = damped((float)smaller(end - model->output_start, 256)) - 2;
 }
 
 static inline void make_guesses(const guesser *model, const source_index *index, const trail *t,
                                 const int32_t *tokens, long end, guesses *out) {
     source sources[MAX_SOURCES];
-    int count = find_sources(index, tokens, end, aligned_source(t), sources);
+    long hints[MAX_HINTS] = {[3] = replacement(&model->notes, t, tokens)};
+    trail_hints(t, hints);
+    int count = find_sources(index, tokens, end, hints, sources);
     group_by_token(sources, count, tokens, t, out);
     int longest = 0, all_votes = 0;
     for (int i = 0; i < out->count; i++) {
@@ -116,10 +134,8 @@ static inline void make_guesses(const guesser *model, const source_index *index,
     float total = 1; /* "none of them" scores 0 */
     out->best = NULL;
     for (guess *g = out->all; g < out->all + out->count; g++) {
-        describe(g, model, t, end, longest, all_votes);
-        float score = 0;
-        for (int f = 0; f < FEATURES; f++) score += model->weights[f] * g->features[f];
-        total += g->chance = expf(fminf(score, 30));
+        describe(g, model, t, tokens, end, longest, all_votes);
+        total += g->chance = expf(fminf(network_score(&model->net, &g->signals), 30));
         if (!out->best || g->chance > out->best->chance) out->best = g;
     }
     for (int i = 0; i < out->count; i++) out->all[i].chance /= total;
@@ -130,16 +146,7 @@ static inline const guess *learn(guesser *model, const guesses *made, int32_t to
     const guess *right = NULL;
     for (const guess *g = made->all; g < made->all + made->count; g++) {
         if (g->token == token) right = g;
-        float error = (float)(g == right) - g->chance;
-        for (int f = 0; f < FEATURES; f++) model->weights[f] += rate * error * g->features[f];
+        network_nudge(&model->net, &g->signals, rate * ((float)(g == right) - g->chance));
     }
-    model->notes[bucket_of(&token, 1)].misled = false;
-    if (made->best && made->best != right && made->best->chance > 0.5f)
-        model->notes[bucket_of(&made->best->token, 1)].misled = true;
     return right;
-}
-
-static inline void count_token(guesser *model, int32_t token) {
-    uint16_t *seen = &model->notes[bucket_of(&token, 1)].seen;
-    *seen += *seen < UINT16_MAX;
 }

@@ -6,13 +6,14 @@
 enum {
     ORDERS = 3,
     BUCKET_BITS = 14,
-    MAX_SOURCES = 48,
+    MAX_HINTS = 4,
+    MAX_SOURCES = 47 + MAX_HINTS,
     LONGEST_MATCH = 64, /* a longer match says no more */
     SIMILARITY_WINDOW = 16,
 };
 
 /* Short contexts are common, so their latest occurrences would crowd out an old long match.
- * Each order has its own chain, and the walks together fit MAX_SOURCES with one to spare. */
+ * Each order has its own chain, and the walks and the hints together fit MAX_SOURCES. */
 static const int ORDER[ORDERS] = {8, 3, 1};
 static const int CHAIN_WALK[ORDERS] = {8, 12, 27};
 
@@ -68,18 +69,24 @@ static inline source compare_source(const int32_t *tokens, long end, long positi
     return found;
 }
 
-/* The sources for the token at `end`. The one at `aligned` is taken even if nothing matches. */
+static inline bool is_among(const source *sources, int count, long position) {
+    for (int i = 0; i < count; i++)
+        if (sources[i].position == position) return true;
+    return false;
+}
+
+/* The sources for the token at `end`. The `hints` are taken even if nothing matches. */
 static inline int find_sources(const source_index *index, const int32_t *tokens, long end,
-                               long aligned, source *sources) {
+                               const long hints[MAX_HINTS], source *sources) {
     int count = 0;
-    if (aligned > 0 && aligned < end) sources[count++] = compare_source(tokens, end, aligned);
+    for (int h = 0; h < MAX_HINTS; h++)
+        if (hints[h] > 0 && hints[h] < end && !is_among(sources, count, hints[h]))
+            sources[count++] = compare_source(tokens, end, hints[h]);
     for (int o = 0; o < ORDERS; o++) {
         if (end < ORDER[o]) continue;
         long position = index->latest[o][bucket_of(tokens + end - ORDER[o], ORDER[o])];
         for (int walked = 0; position && walked < CHAIN_WALK[o]; walked++) {
-            bool known = false;
-            for (int i = 0; i < count; i++) known |= sources[i].position == position;
-            if (!known && tokens[position - 1] == tokens[end - 1])
+            if (tokens[position - 1] == tokens[end - 1] && !is_among(sources, count, position))
                 sources[count++] = compare_source(tokens, end, position);
             position = index->links[position].earlier[o];
         }

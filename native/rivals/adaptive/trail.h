@@ -8,7 +8,7 @@
 #pragma once
 #include "rivals/adaptive/sources.h"
 
-enum { RESUME_WINDOW = 8 };
+enum { RESUME_WINDOW = 8, FIRM_COPY = 4 };
 
 typedef struct {
     long cursor;    /* the source of the next token if the copy goes on; 0 is none */
@@ -19,7 +19,16 @@ typedef struct {
 
 static inline trail new_trail(void) { return (trail){.recent_hits = 0.3f, .steady_hits = 0.3f}; }
 
-static inline long aligned_source(const trail *t) { return t->cursor ? t->cursor + t->missed : 0; }
+static inline bool is_firm(const trail *t) { return !t->missed && t->strength >= FIRM_COPY; }
+
+/* Where the copy goes on if the missed tokens replaced as many, or none, or one. */
+static inline void trail_hints(const trail *t, long hints[3]) {
+    if (!t->cursor) return;
+    hints[0] = t->cursor + t->missed;
+    if (!t->missed || t->strength < 1) return;
+    hints[1] = t->cursor;
+    hints[2] = t->cursor + 1;
+}
 
 static inline bool on_trail(const trail *t, long position) {
     if (!t->cursor || position < t->cursor) return false;
