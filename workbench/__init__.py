@@ -1,9 +1,7 @@
 """A workbench for n-gram speculative decoding. The names in `__all__` are its public API."""
 
-from importlib import import_module
-from typing import Any
+from workbench.lazy import lazy_names
 
-# Imported on first use, so that a command does not pay for plotly or llama.cpp to print a number.
 _HOMES = {
     "WorkbenchError": "errors",
     "corpus": "inputs.corpora",
@@ -39,19 +37,8 @@ _HOMES = {
     "load_results": "publish.results",
     "save_figure": "publish.export",
     "claims": "publish.claims",
+    **dict.fromkeys(["plot", "published", "widgets"]),
 }
-_SUBPACKAGES = ["plot", "published", "widgets"]
 
-__all__ = [*_HOMES, *_SUBPACKAGES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _SUBPACKAGES:
-        return import_module(f"workbench.{name}")
-    if name in _HOMES:
-        return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'workbench' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [*_HOMES]
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -12,7 +12,7 @@ import pytest
 
 import workbench as wb
 from tests.caches.files import read_llama
-from tests.support import program
+from tests.support import default_model, program
 
 pytestmark = [pytest.mark.model, pytest.mark.slow]
 
@@ -26,10 +26,7 @@ PATIENCE_SECONDS = 600
 @pytest.fixture(scope="module")
 def model():
     program("llama-lookup-create")
-    try:
-        return wb.model()
-    except wb.WorkbenchError as error:
-        pytest.skip(str(error))
+    return default_model()
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,7 @@ import pytest
 
 import workbench as wb
 from tests.models import reference
-from tests.support import program
-from workbench.errors import UnavailableError
+from tests.support import default_model, program
 from workbench.host.fresh import in_fresh_process
 from workbench.inputs import hub
 from workbench.models.safetensors import list_tensors
@@ -21,10 +20,7 @@ QUESTION = "What is the capital of France?"
 
 @pytest.fixture(scope="module")
 def model():
-    try:
-        return wb.model()
-    except UnavailableError as error:
-        pytest.skip(str(error))
+    return default_model()
 
 
 def test_it_agrees_with_the_original_weights(model):

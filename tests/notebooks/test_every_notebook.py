@@ -1,4 +1,4 @@
-"""Each notebook runs once: in its own test file, or else here."""
+"""Each notebook runs once: in a browser from its own test file, or without one here."""
 
 import nbclient
 import nbformat
@@ -8,17 +8,14 @@ from tests.notebooks.lab import find_chromium
 from tests.support import ROOT
 
 NAMES = sorted(path.stem for path in ROOT.glob("notebooks/*.ipynb"))
-UNTESTED = [name for name in NAMES if not (ROOT / f"tests/notebooks/test_{name}.py").exists()]
 
-if find_chromium():
 
-    @pytest.mark.parametrize("name", UNTESTED)
-    def test_runs_in_a_browser(lab, name):
-        with lab.open(name) as notebook:
-            notebook.run_all()
-            assert notebook.outputs()
+def test_each_has_a_browser_test():
+    tested = (path.stem for path in ROOT.glob("tests/notebooks/test_[0-9]*.py"))
+    assert sorted(name.removeprefix("test_") for name in tested) == NAMES
 
-else:
+
+if not find_chromium():
 
     @pytest.mark.slow
     @pytest.mark.parametrize("name", NAMES)

@@ -9,7 +9,7 @@ import numpy as np
 
 from workbench.engine.binding import Handle, as_python, call, lib, long_call, new, query
 from workbench.errors import InputError, WorkbenchWarning
-from workbench.inputs.streaming import usable_cores
+from workbench.host.processor import usable_cpus
 from workbench.token_ids import MAX_TOKEN, TokenArray, whole_number
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Budget:
     def of(cls, memory_mb: int | None = None, threads: int | None = None) -> Self:
         most_threads = lib.WB_TALLY_MAX_THREADS
         memory_mb = DEFAULT_MEMORY_MB if memory_mb is None else memory_mb
-        threads = min(usable_cores(), most_threads) if threads is None else threads
+        threads = min(usable_cpus(), most_threads) if threads is None else threads
         return cls(
             whole_number("The memory in MB", memory_mb, 1, _MOST_MEMORY_MB),
             whole_number("The number of threads", threads, 1, most_threads),

@@ -35,6 +35,12 @@ class Limits:
             object.__setattr__(self, name, value)
 
 
+def limit_of(limits: Limits, cache: str, n: int) -> tuple[int, int]:
+    """The least total and percent."""
+    total, percent = getattr(limits, f"{cache}_min_total"), getattr(limits, f"{cache}_percent")
+    return (total, percent) if cache == "static" else (total[n - 1], percent[n - 1])
+
+
 def native_limits(limits: Limits | None) -> Any:
     """The limits as a `wb_limits *`."""
     if limits is None:

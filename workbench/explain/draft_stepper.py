@@ -8,10 +8,10 @@ from contextlib import contextmanager
 import ipywidgets as ipw
 
 from workbench.engine.drafter import CacheSource, checked_caches
-from workbench.engine.limits import Limits
+from workbench.engine.limits import Limits, limit_of
 from workbench.errors import InputError
 from workbench.explain import controls
-from workbench.explain.narration import Narration, limit_of
+from workbench.explain.narration import Narration
 from workbench.explain.walk import Moment, Walk, Walker
 from workbench.inputs.tokenizers import TokenizerSource
 from workbench.inputs.tokenizers import tokenizer as load_tokenizer

@@ -7,10 +7,7 @@ from dataclasses import dataclass
 
 from workbench.explain.diagram import COLUMNS, Cell, Strip, array, gap
 from workbench.explain.inspection import Facts
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + ("" if count == 1 else "es" if noun.endswith("s") else "s")
+from workbench.plot.text import counted
 
 
 def _state(at: int, path: Sequence[int], found: bool) -> str:

@@ -5,11 +5,11 @@ from typing import Any
 
 import polars as pl
 
-from workbench.engine.limits import Limits
-from workbench.explain.layouts import counted
+from workbench.engine.limits import limit_of
 from workbench.explain.walk import MOST_TOKENS, Moment, Walk
 from workbench.inputs.tokenizers import Tokenizer
 from workbench.plot import colours
+from workbench.plot.text import counted
 from workbench.widgets.markup import FAINT, RULE, Html, faint, join, provenance, token_chip
 
 _PAGE_TOKENS = 150
@@ -17,12 +17,6 @@ _TAIL_TOKENS = 5
 _SHOWN_CANDIDATES = 3
 _SOURCES = {"context": "this text so far", "dynamic": "earlier texts", "static": "the corpus"}
 _CELL = Html('<td style="padding:3px 10px 3px 4px;vertical-align:top;{}">{}</td>')
-
-
-def limit_of(limits: Limits, cache: str, n: int) -> tuple[int, int]:
-    """The least total and percent."""
-    total, percent = getattr(limits, f"{cache}_min_total"), getattr(limits, f"{cache}_percent")
-    return (total, percent) if cache == "static" else (total[n - 1], percent[n - 1])
 
 
 @dataclass(frozen=True)

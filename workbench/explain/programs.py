@@ -20,6 +20,7 @@ from workbench.engine.drafter import readable_by
 from workbench.engine.stages import STAGES
 from workbench.errors import UnavailableError
 from workbench.host.fresh import run_program
+from workbench.host.processor import usable_cpus
 from workbench.progress import progress
 from workbench.token_ids import TokenArray
 
@@ -82,7 +83,7 @@ def _objects(sources: Iterable[str], flags: Sequence[str] = ()) -> list[Path]:
         return store.stored("probe", key, ".o", lambda path: compile_c(*arguments, path))
 
     names, objects = list(sources), []
-    pool = ThreadPoolExecutor(os.cpu_count())
+    pool = ThreadPoolExecutor(usable_cpus())
     try:
         with progress("Compiling", len(names), "file") as bar:
             for job in [pool.submit(contextvars.copy_context().run, one, name) for name in names]:

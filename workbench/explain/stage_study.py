@@ -14,6 +14,7 @@ from workbench.explain.diagram import Strip
 from workbench.explain.layouts import Lookup
 from workbench.inputs.corpora import CorpusSource
 from workbench.inputs.corpora import corpus as open_corpus
+from workbench.measure.benchmark import size_label
 from workbench.plot import parts
 from workbench.plot.text import token_text
 from workbench.progress import progress
@@ -45,8 +46,7 @@ class StageStudy:
         self._viewer = inspection.Viewer(self.history, {mb: self._cache(mb) for mb in drawn})
 
     def _cache(self, size: float) -> Cache | None:
-        # The benchmark rounds the size of the whole corpus.
-        whole = size == float(f"{self._whole.size_bytes / 1e6:.3g}")
+        whole = size == size_label(self._whole)
         return build_cache(self._whole if whole else self._whole.prefix(size)) if size else None
 
     def _count_work(self) -> pl.DataFrame:

@@ -7,7 +7,7 @@ import polars as pl
 
 from workbench.hardware.bandwidth import best_bandwidth
 from workbench.hardware.typical_models import SEVEN_B
-from workbench.plot.text import number, percent
+from workbench.plot.text import counted, number, percent
 
 # Smaller differences are not worth a flag, even when every repeat shows them.
 _NOTABLE = 0.05
@@ -49,16 +49,13 @@ def _last_to_first(speeds: dict[str, list[float]]) -> Ratio:
     return Ratio.of(last, first)
 
 
-def _threads(count: int | str) -> str:
-    return f"{count} thread" + ("" if int(count) == 1 else "s")
-
-
 def bandwidth(frame: pl.DataFrame, projections: pl.DataFrame) -> str:
     gb_s, count = best_bandwidth(frame)
     speed = projections.filter(model=SEVEN_B.name)["tokens_per_s"].item()
     return (
-        f"The CPU reads memory at up to {number(gb_s)} GB/s, with {_threads(count)}. That allows "
-        f"a {SEVEN_B.name} model at most {number(speed, 2)} tokens a second (estimated)."
+        f"The CPU reads memory at up to {number(gb_s)} GB/s, with {counted(count, 'thread')}. "
+        f"That allows a {SEVEN_B.name} model at most {number(speed, 2)} tokens a second "
+        "(estimated)."
     )
 
 
@@ -90,8 +87,9 @@ def threads(frame: pl.DataFrame, cores: int, kind: str) -> str:
     speeds = samples(frame)
     best, most = fastest(speeds), list(speeds)[-1]
     return (
-        f"Generation is fastest with {_threads(best)}, at {number(median(speeds[best]))} tokens a "
-        f"second, and the prompt with {fastest(samples(frame, 'prompt'))}. Going past the {kind} "
+        f"Generation is fastest with {counted(int(best), 'thread')}, at "
+        f"{number(median(speeds[best]))} tokens a second, "
+        f"and the prompt with {fastest(samples(frame, 'prompt'))}. Going past the {kind} "
         f"cores, from {cores} to {most}, gives {Ratio.of(speeds[most], speeds[str(cores)])}."
     )
 

@@ -14,7 +14,6 @@ later one from there on. If either check fails, the overlap is moved and tried a
 """
 
 import codecs
-import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -23,6 +22,7 @@ from typing import NamedTuple
 import numpy as np
 
 from workbench.errors import InputError
+from workbench.host.processor import usable_cpus
 from workbench.inputs.vocabulary import Encoder
 from workbench.token_ids import TokenArray, as_token_ids
 
@@ -49,7 +49,7 @@ def encode_stream(
 ) -> Iterator[TokenArray]:
     """The ids of the text that `blocks` hold in UTF-8, with BOS and EOS if the model adds them."""
     yield as_token_ids(encoder.leading)
-    pieces = _encoded(encoder.encode, _overlapping(blocks), threads or usable_cores())
+    pieces = _encoded(encoder.encode, _overlapping(blocks), threads or usable_cpus())
     current, start, unjoined = next(pieces, None), 0, 0
     if current is not None:
         for later in pieces:
@@ -67,12 +67,6 @@ def encode_stream(
             current = _Piece(text, current.overlap, encoder.encode(text))
         yield current.ids[start:]
     yield as_token_ids(encoder.trailing)
-
-
-def usable_cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def _join(

@@ -81,6 +81,11 @@ def static_and_replayed(source: Corpus, text: CorpusSource | None) -> tuple[Corp
     return source.static_part, played.prefix(_QUICK_REPLAY_MB) if settings.quick() else played
 
 
+def size_label(corpus: Corpus) -> float:
+    """The `static_mb` of runs that used all of it."""
+    return float(f"{corpus.size_bytes / 1e6:.3g}")
+
+
 def _prefixes(whole: Corpus, sizes_mb: Iterable[float] | None) -> dict[float, Corpus | None]:
     """By size in MB. A size beyond the corpus is labelled with the size that it really has."""
     if sizes_mb is None:
@@ -90,5 +95,5 @@ def _prefixes(whole: Corpus, sizes_mb: Iterable[float] | None) -> dict[float, Co
     parts: dict[float, Corpus | None] = {}
     for size in sizes:
         part = None if size == 0 else whole.prefix(size)
-        parts[float(f"{whole.size_bytes / 1e6:.3g}") if part is whole else float(size)] = part
+        parts[size_label(whole) if part is whole else float(size)] = part
     return parts

@@ -125,9 +125,7 @@ def _read_json(path: Path) -> dict[str, Any]:
 def _ollama() -> Iterator[Installed]:
     roots = [_from_environment("OLLAMA_MODELS", Path.home() / ".ollama/models")]
     if sys.platform == "linux" and not os.environ.get("OLLAMA_MODELS"):
-        roots.append(
-            Path("/usr/share/ollama/.ollama/models")
-        )  # where its system service keeps them
+        roots.append(Path("/usr/share/ollama/.ollama/models"))  # its system service's
     for root in filter(lambda root: os.access(root, os.R_OK | os.X_OK), roots):
         for manifest in sorted(root.glob("manifests/*/*/*/*")):
             registry, owner, model, tag = manifest.parts[-4:]

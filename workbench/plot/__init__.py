@@ -1,7 +1,6 @@
 """Figures: a polars frame in, a plotly figure out. Nothing here measures."""
 
-from importlib import import_module
-from typing import Any
+from workbench.lazy import lazy_names
 
 _HOMES = {
     "followers": "plot.follower_figures",
@@ -29,13 +28,4 @@ _HOMES = {
 }
 
 __all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'workbench.plot' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

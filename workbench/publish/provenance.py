@@ -17,7 +17,6 @@ _LIBRARIES = [
     "numpy",
     "plotly",
     "polars",
-    "tiktoken",
     "tokenizers",
 ]
 

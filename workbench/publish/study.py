@@ -18,6 +18,7 @@ from workbench.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.host import conditions, memory
 from workbench.inputs.corpora import Corpus
 from workbench.measure import programs
+from workbench.measure.benchmark import size_label
 from workbench.measure.peak import replay_peak_mb
 from workbench.measure.replay import playable_ids
 from workbench.models import llama
@@ -69,14 +70,14 @@ class Study:
 
     def _sizes_within(self, sizes_mb: Iterable[float]) -> list[float]:
         """As `benchmark` labels them: the first size beyond the corpus becomes its real size."""
-        whole, wanted = float(f"{self.corpus.size_bytes / 1e6:.3g}"), sorted(set(sizes_mb) - {0})
+        whole, wanted = size_label(self.corpus), sorted(set(sizes_mb) - {0})
         if beyond := [f"{size:g}" for size in wanted if size > whole]:
             self._say(f"Skipping {', '.join(beyond)} MB: the corpus has {whole:g} MB, used whole.")
         return sorted({min(float(size), whole) for size in wanted})
 
     def _part(self, size: float, corpus: Corpus | None = None) -> Corpus:
         whole = corpus or self.corpus
-        return whole if size >= float(f"{whole.size_bytes / 1e6:.3g}") else whole.prefix(size)
+        return whole if size >= size_label(whole) else whole.prefix(size)
 
     def _require_same_study(self) -> None:
         records = results.manifest_to_extend(self.folder)["tables"]

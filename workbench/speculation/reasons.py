@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workbench.engine.limits import Limits
+from workbench.engine.limits import Limits, limit_of
 from workbench.engine.trace import Tracer
 from workbench.speculation.loop import Run, Step
 
@@ -25,9 +25,7 @@ def cache_reason(run: Run, step: Step) -> str:
     if closest.is_empty():
         return "no cache holds a follower of the last 1 to 4 tokens"
     row = closest.row(0, named=True)
-    least, percent = (getattr(limits, f"{row['cache']}_{key}") for key in ("min_total", "percent"))
-    if row["cache"] != "static":
-        least, percent = least[row["n"] - 1], percent[row["n"] - 1]
+    least, percent = limit_of(limits, row["cache"], row["n"])
     where = f"the longest match, {row['n']}-gram in the {row['cache']} cache,"
     if not row["enough_total"]:
         return f"{where} has a count of {row['total']}, and the minimum is {least}"

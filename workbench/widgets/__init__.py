@@ -1,7 +1,6 @@
 """Controls wired to plots and measurements, and the displays that notebooks share."""
 
-from importlib import import_module
-from typing import Any
+from workbench.lazy import lazy_names
 
 _HOMES = {
     "answer": "widgets.markup",
@@ -21,13 +20,4 @@ _HOMES = {
 }
 
 __all__ = [*_HOMES]
-
-
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"workbench.{_HOMES[name]}"), name)
-    raise AttributeError(f"module 'workbench.widgets' has no attribute {name!r}")
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

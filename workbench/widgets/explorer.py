@@ -14,6 +14,7 @@ from workbench.inputs.corpora import BUILT_IN, CorpusSource
 from workbench.inputs.tokenizers import DEFAULT_TOKENIZER, TokenizerSource
 from workbench.measure.followers_index import FollowerIndex, Lookup
 from workbench.plot import follower_figures, theme
+from workbench.plot.text import counted
 from workbench.widgets import base
 from workbench.widgets.base import Html
 
@@ -151,8 +152,8 @@ def _followers_of(index: FollowerIndex, lookup: Lookup) -> Html:
         'align-items:center;margin:6px 0">{}</div>{}'
     ).format(
         key,
-        _counted(lookup.total, "time"),
-        _counted(len(lookup.followers), "different token"),
+        counted(lookup.total, "time"),
+        counted(len(lookup.followers), "different token"),
         bars,
         base.faint(rule),
     )
@@ -173,10 +174,6 @@ def _examples(index: FollowerIndex, least: int, most: int) -> Html:
     count = "1 follower" if most == 1 else f"{follower_figures.bin_label(least, most)} followers"
     heading = _heading(f"With {count} in {index.name}: the commonest, then some at random")
     return heading + base.table(rows)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _path_box(label: str, placeholder: str, names: tuple[str, ...]) -> ipw.Combobox:
