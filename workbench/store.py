@@ -5,6 +5,7 @@ import fcntl
 import hashlib
 import json
 import os
+import re
 import shutil
 import tempfile
 import time
@@ -59,6 +60,11 @@ def key_of(*parts: Any) -> str:
         return part.tolist() if hasattr(part, "tolist") else os.fspath(part)
 
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=plain).encode()).hexdigest()
+
+
+def without_key(name: str) -> str:
+    """A model's or a download's name, without the short key that the cache folder puts first."""
+    return re.sub(r"^[0-9a-f]{16}-", "", name)
 
 
 def file_state(path: Path) -> list[int]:

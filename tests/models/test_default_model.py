@@ -23,6 +23,10 @@ def model():
     return default_model()
 
 
+def test_its_tokenizer_is_named_without_the_cache_folders_key(model):
+    assert model.tokenizer.name == f"{model.name}.gguf"
+
+
 def test_it_agrees_with_the_original_weights(model):
     ids = model.prompt_tokens(model.chat_prompt(QUESTION) + "The capital of France is")
     config = json.loads(hub.download(DEFAULT_MODEL, "config.json").read_text())

@@ -44,7 +44,8 @@ def tokenizer(source: TokenizerSource = None) -> Tokenizer:
             path /= "tokenizer.json"
         if path.is_file():
             in_folder = path.name == "tokenizer.json"
-            return _load(path, f"{path.parent.name}/{path.name}" if in_folder else path.name)
+            name = f"{path.parent.name}/{path.name}" if in_folder else store.without_key(path.name)
+            return _load(path, name)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if isinstance(source, str) and (wanted := _on_hub(source)):

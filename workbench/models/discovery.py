@@ -18,7 +18,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
-_STORE_PREFIX = re.compile(r"^[0-9a-f]{16}-")
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def name_of(path: Path) -> str:
             if found.path == path:
                 return found.name
     stem = re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", path.name, flags=re.IGNORECASE)
-    return _printable(_STORE_PREFIX.sub("", stem))
+    return _printable(store.without_key(stem))
 
 
 def _printable(name: str) -> str:
