@@ -12,7 +12,7 @@ from workbench.plot import parts, theme
 _RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 _METRICS = {
     "us_per_drafted": ("µs per drafted token", "the time"),
-    "peak_mb": ("MB at the peak, above a run with no static cache", "the memory"),
+    "peak_mb": ("Peak MB added by the cache", "the memory"),
 }
 
 

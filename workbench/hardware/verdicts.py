@@ -12,7 +12,7 @@ from workbench.plot.text import counted, number, percent
 # Smaller differences are not worth a flag, even when every repeat shows them.
 _NOTABLE = 0.05
 # A pass is bound by memory if it gets at least this share of the bandwidth.
-_MEMORY_BOUND = 0.6
+MEMORY_BOUND = 0.5
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ def roofline(frame: pl.DataFrame, cache_bytes: int | None) -> str:
         )
     elif speed > ceiling * (1 + _NOTABLE):
         bound = "it beats the ceiling, so part of it stays in the CPU cache or the probe ran slow"
-    elif speed >= ceiling * _MEMORY_BOUND:
+    elif speed >= ceiling * MEMORY_BOUND:
         bound = "it is bound by memory"
     else:
         bound = "it is bound more by compute and by overhead than by memory"
@@ -79,7 +79,7 @@ def roofline(frame: pl.DataFrame, cache_bytes: int | None) -> str:
         f"Generation reads {number(read_mb)} MB a token and reaches {number(speed)} of the "
         f"{number(ceiling)} tokens a second that bandwidth allows: {bound}. A prompt in batches of "
         f"{batch} uses {percent(share)} of the bandwidth, and is bound by "
-        f"{'memory' if share >= _MEMORY_BOUND else 'compute'}."
+        f"{'memory' if share >= MEMORY_BOUND else 'compute'}."
     )
 
 

@@ -44,7 +44,7 @@ def paragraphs(texts: dict[str, str]) -> Html:
     """Each text beside its name, with what stands between backticks as code."""
 
     def marked(text: str) -> Html:
-        code = Html("<code>{}</code>")
+        code = Html('<code style="display:inline-block">{}</code>')
         return join(
             code.format(part) if at % 2 else part for at, part in enumerate(text.split("`"))
         )

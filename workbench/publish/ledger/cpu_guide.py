@@ -6,6 +6,7 @@ import polars as pl
 
 from workbench import published
 from workbench.hardware.projection import project_generation
+from workbench.hardware.verdicts import MEMORY_BOUND
 from workbench.plot.text import number
 from workbench.publish.ledger.evidence import (
     Claim,
@@ -20,9 +21,6 @@ from workbench.publish.ledger.evidence import (
 )
 from workbench.publish.ledger.rules import Direction, Equal, Estimate, Size
 from workbench.publish.results import Run
-
-# A pass that moves more than this share of the measured bandwidth counts as bound by it.
-_BOUND = 0.5
 
 
 def _sweep(run: Run, name: str, phase: str | None = "generation") -> pl.DataFrame:
@@ -47,7 +45,8 @@ def _share_of_bandwidth(phase: str, run: Run) -> Estimate:
     passes = rows(run, "roofline", phase=phase)
     passes = where(passes, batch=passes["batch"].max())
     share = timed(passes["tokens_per_s"] / passes["ceiling_tokens_per_s"])
-    return noted(share, "The share of measured bandwidth in use; over half counts as bound by it.")
+    used = f"The share of measured bandwidth that {passes['model'][0]} uses"
+    return noted(share, f"{used}; over half counts as bound by it.")
 
 
 def _too_many_threads(run: Run) -> Estimate:
@@ -142,14 +141,14 @@ def claims() -> list[Claim]:
         Claim(
             "generation-bound",
             "Memory bandwidth limits generation",
-            Direction(True, _BOUND),
+            Direction(True, MEMORY_BOUND),
             partial(_share_of_bandwidth, "generation"),
             "share",
         ),
         Claim(
             "prompt-bound",
             "Arithmetic, not bandwidth, limits prompt processing",
-            Direction(False, _BOUND),
+            Direction(False, MEMORY_BOUND),
             partial(_share_of_bandwidth, "prompt"),
             "share",
         ),
