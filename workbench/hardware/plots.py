@@ -97,7 +97,8 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
     low, high = min(intensities) / 2, max(intensities) * 4
     figure = theme.figure(
         "One token waits for memory or for arithmetic; a batch reuses each byte",
-        subtitle=f"{frame['model'][0]} on the CPU, {frame['source'][0]}; {_SPREAD}",
+        subtitle=f"{frame['model'][0]} on the CPU, {frame['source'][0]}; {_SPREAD}. "
+        "Each point is labelled with the tokens in its pass",
         x="Operations for each byte of weights read (log scale)",
         y="Billion operations a second (log scale)",
         height=420,
@@ -117,9 +118,11 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
             name=_PHASES[phase],
             mode="markers+text",
             marker={"color": colour, "size": 11},
-            text=[
-                f" batch {size}<br> {theme.number(rate)} tokens/s" for size, rate in speeds.rows()
+            text=[f" {size}" for size in speeds["batch"]],
+            hovertext=[
+                f"batch {size}: {theme.number(rate)} tokens/s" for size, rate in speeds.rows()
             ],
+            hoverinfo="text",
             textposition="bottom right",
         )
     figure.update_xaxes(theme.log_axis(low, high))
@@ -255,21 +258,17 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
         figure.add_bar(
             x=sizes, y=names, orientation="h", name=label, marker_color=colour, width=0.6
         )
+    # Added all at once: plotly's add_vline would take longer than the rest of a redraw.
+    lines, labels = [], []
     for tier, usable in rows.select("tier", "usable_gb").unique(maintain_order=True).rows():
         own = not tier[0].isdigit()
         colour = theme.BAD if own else theme.MUTED
-        figure.add_vline(
-            x=usable, line={"color": colour, "dash": "dot", "width": 1 + own}, opacity=1
-        )
-        figure.add_annotation(
-            text=theme.escape(tier.removesuffix(" GB")),
-            font_color=colour,
-            x=usable,
-            y=1,
-            yref="paper",
-            yanchor="bottom",
-            yshift=18 if own else 0,
-        )
+        upright = {"type": "line", "yref": "paper", "x0": usable, "x1": usable, "y0": 0, "y1": 1}
+        lines.append(upright | {"line": {"color": colour, "dash": "dot", "width": 1 + own}})
+        above = {"x": usable, "y": 1, "yref": "paper", "yanchor": "bottom", "yshift": 18 * own}
+        text = theme.escape(tier.removesuffix(" GB"))
+        labels.append(above | {"text": text, "font": {"color": colour}})
+    figure.update_layout(shapes=lines, annotations=labels)
     right = 1.04 * frame.select("usable_gb", "total_gb").to_numpy().max()
     figure.update_xaxes(range=[0, right], showgrid=False)
     figure.update_yaxes(autorange="reversed")

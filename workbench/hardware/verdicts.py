@@ -141,9 +141,10 @@ def gpu_layers(frame: pl.DataFrame) -> str:
 def concurrency(frame: pl.DataFrame) -> str:
     speeds = samples(frame)
     return (
-        f"Each of two requests gets {Ratio.of(speeds['batched'], speeds['alone'])} the speed of "
-        f"one alone when they share a batch, and {Ratio.of(speeds['separate'], speeds['alone'])} "
-        "when each has a context and half of the threads."
+        "Against one request alone, each of two runs at "
+        f"{Ratio.of(speeds['batched'], speeds['alone'])} when they share a batch, and at "
+        f"{Ratio.of(speeds['separate'], speeds['alone'])} when each has a context and half of the "
+        "threads."
     )
 
 
@@ -217,10 +218,10 @@ def startup(frame: pl.DataFrame, pace: str) -> str:
     medians = largest.filter(state=state).group_by("format", maintain_order=True)
     rows = medians.agg(ready.median(), pl.col("tokens_to_amortise").median()).rows()
     loads = ", ".join(f"{number(ms)} ms as {name}" for name, ms, _ in rows)
-    tokens = ", ".join(f"{count:,.0f}" for *_, count in rows)
+    tokens = ", ".join(f"{count:,.0f} tokens as {name}" for name, _, count in rows)
     return (
         f"The cache of {number(largest['corpus_mb'][0])} MB of text starts {state} in {loads}. "
-        f"Start-up falls below 1% of generation after {tokens} tokens, {pace}."
+        f"Start-up falls below 1% of generation after {tokens}, {pace}."
     )
 
 

@@ -1,5 +1,6 @@
 """Figures of the advisor's frames."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -87,7 +88,8 @@ def _dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> the
         trace = go.Scatter(
             x=group[value].to_list(),
             y=[workloads.index(workload) + shift for workload in group["workload"]],
-            name=theme.escape(name),
+            # Spelt out, the limits are too long for a legend. Hovering shows them.
+            name=theme.escape(re.sub(r"limits=\(.*\)", "other limits", name)),
             text=_escaped(group["label"]),
             mode="markers",
             marker=marker,
