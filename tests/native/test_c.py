@@ -25,7 +25,9 @@ def test_under_the_sanitizers(sanitized, source, tmp_path):
 
 @each_program
 def test_on_aarch64_with_a_macs_page_size(aarch64, source, tmp_path):
-    run(["qemu-aarch64", "-p", "16384", aarch64.link(source)], cwd=tmp_path)
+    # -R keeps the addresses the same in every run. Left to the host's random ones, qemu with
+    # larger pages than the host's refuses a small mmap now and then.
+    run(["qemu-aarch64", "-R", "64G", "-p", "16384", aarch64.link(source)], cwd=tmp_path)
 
 
 def test_the_host_compiler_has_no_warnings(tmp_path):

@@ -48,4 +48,4 @@ def test_the_ideas_of_tuned_come_one_at_a_time(notebook):
 def test_both_experiments_and_the_answer_are_there(notebook):
     titles = " ".join(figure["title"] for figure in notebook.figures())
     assert "innervector_textbook takes" in titles and "outermap_doubling takes" in titles
-    expect(notebook.widget("answer")).to_contain_text("Every stage drafted")
+    expect(notebook.widget("answer")).to_contain_text("the same in every stage")
