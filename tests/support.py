@@ -12,6 +12,7 @@ import workbench as wb
 from workbench.core.errors import UnavailableError
 
 ROOT = Path(__file__).resolve().parent.parent
+RELEASED_RUN = ROOT / "tests" / "released" / "recorded_run"  # as 3782ac8 shipped it
 
 
 def reference_file(name):

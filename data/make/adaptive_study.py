@@ -48,11 +48,11 @@ Scored = list[tuple[Request, bool]]
 
 
 def curves() -> dict[str, VerifyCurve]:
-    recorded = pl.read_csv(paths.DATA / "recorded" / "tables" / "verify_curve.csv")
-    deepest = recorded.filter(pl.col("depth") == pl.col("depth").max())["pass_ms"]
+    xeon = pl.read_csv(paths.DATA.parent / "tests/released/recorded_run/tables/verify_curve.csv")
+    deepest = xeon.filter(pl.col("depth") == pl.col("depth").max())["pass_ms"]
     return {
         name: VerifyCurve.of(given)
-        for name, given in [("m2-ultra-7b",) * 2, ("recorded", deepest.to_list())]
+        for name, given in [("m2-ultra-7b",) * 2, ("Xeon", deepest.to_list())]
     }
 
 

@@ -38,13 +38,11 @@ they are marked as published or estimated, and no ratio mixes machines. See the
 BY_SIZE = "These are the median µs per drafted token at each size. All stages give the same counts."
 DRAFTERS = """
 These are speeds against no speculation, from the recorded run's pinned runs on held-out prompts.
-**`adaptive` here is that of release 3782ac8**, and
-[today's](#adaptive-on-large-models-answers) has not been timed in this way. Each rival has the one
-setting that the release predicted best on these same prompts, and `ngram-cache` also has drafts of
-3 and its default of 8. Overall is the geometric mean of the workloads. Its interval covers the
-machine's noise, but not the choice of prompts.
-`python -m data.make.drafter_study drafters FOLDER` runs this with today's drafters, and `curves`
-in place of `drafters` estimates it under two published Apple curves.
+Each rival has the one setting that was predicted best on these same prompts, and `ngram-cache` also
+has drafts of 3 and its default of 8. Overall is the geometric mean of the workloads. Its interval
+covers the machine's noise, but not the choice of prompts.
+`python -m data.make.drafter_study drafters FOLDER` runs this, and `curves` in place of `drafters`
+estimates it under two published Apple curves.
 """
 LEDGER = """
 `workbench claims` judges each published claim against the recorded run, by
@@ -136,9 +134,7 @@ def headline(results: Results, page: str = "") -> str:
     return (
         f"{_table(header, rows)}\n\n"
         f"Measured on {run.machine}: medians of {ours['baseline']['repeats']} replays of the "
-        f"WikiText test split against a cache of {size:g} MB of English and C. "
-        "`tuned` is that of release 3782ac8; today's is "
-        f"[compared with it]({page}#tuneds-replay-and-memory-against-the-first-release).\n"
+        f"WikiText test split against a cache of {size:g} MB of English and C.\n"
         f"Both shares are for {model} on that machine. The real one was timed while it copied "
         f"code, with a cache of {real_size:g} MB, for the stages shown. "
         "The estimate sets the "

@@ -6,6 +6,7 @@ import warnings
 import pytest
 
 import workbench as wb
+from tests.support import RELEASED_RUN
 from workbench.core import paths
 from workbench.core.formats import number
 from workbench.publish import report
@@ -46,9 +47,9 @@ def tables_of_other_code(*folders):
     return set(differences.filter(input="C sources")["table"])
 
 
-def test_the_recorded_run_differs_only_where_it_timed_the_first_release_of_tuned(tmp_path):
+def test_the_released_run_differs_only_where_it_timed_the_first_release_of_tuned(tmp_path):
     today = saved_with_this_code(tmp_path / "run")
-    assert tables_of_other_code(paths.DATA / "recorded", today) == {"stages"}
+    assert tables_of_other_code(RELEASED_RUN, today) == {"stages"}
 
 
 @pytest.mark.parametrize(

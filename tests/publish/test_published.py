@@ -3,12 +3,13 @@
 import pytest
 
 from data.make import figures_page
+from tests.support import RELEASED_RUN
 from workbench import published
 from workbench.results.folders import load_results
 
 
 def test_the_readme_gives_a_real_share_only_where_one_was_measured():
-    lines = figures_page.headline(load_results()).splitlines()
+    lines = figures_page.headline(load_results(RELEASED_RUN)).splitlines()
     rows = {cells[1].strip(" `"): cells[-3].strip() for cells in (r.split("|") for r in lines[:9])}
     assert rows["Stage"] == "Share of real generation" and rows["nocopy"] == ""
     tuned, precheck = (float(rows[stage].removesuffix("%")) for stage in ("tuned", "precheck"))
