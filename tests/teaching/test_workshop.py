@@ -48,9 +48,23 @@ def test_every_solution_passes_its_check(names):
     assert "solved 6 of 6" in names["workshop"].summary()
 
 
+@pytest.mark.slow
+def test_every_solution_passes_on_a_few_kilobytes_of_ones_own(names, tmp_path):
+    notes = tmp_path / "notes.txt"
+    notes.write_text((ROOT / "docs" / "workshop.md").read_text("utf-8"), "utf-16")
+    first, *rest = solved_cells()
+    own = {"display": names["display"]}
+    exec(first.replace('"stdlib"', repr(str(notes))), own)
+    own["workshop"].generation = names["generation"]
+    for source in rest:
+        exec(source, own)
+    assert "notes.txt" in own["workshop"].corpus.name
+    assert own["workshop"].solved == [1, 2, 3, 4, 5, 6]
+
+
 def test_an_answer_rounded_as_it_is_printed_passes(names):
     workshop, runs = names["workshop"], {"runs": names["runs"]}
-    printed = {key: finding.value for key, (_, finding) in workshop._results.items()}
+    printed = {key: finding.value for key, finding in workshop._results.items()}
     for exercise, answer, evidence in [
         (1, printed[1], {}),
         (2, float(printed[2].rstrip("%")), {}),
@@ -91,7 +105,7 @@ def test_wrong_answers_get_a_hint_and_are_not_counted(names):
         (3, "tuned", {"runs": runs}, "five published"),
         (3, "nocopy", {"runs": runs.filter(stage="tuned")}, "stages="),
         (4, 1e5 * names["drafter_us"] / names["model_us"], {"runs": runs}, "units"),
-        (5, wb.Limits(), {}, "the aim is"),
+        (5, wb.Limits(), {}, "the aim is 1.05×"),
         (6, wb.own_stage(names["source"], part="search"), {}, "drafts differ"),
     ]:
         said = workshop.check(exercise, "a guess", answer, **evidence)
@@ -103,7 +117,7 @@ def test_a_prediction_comes_first():
     workshop = wb.Workshop()
     assert "Predict first" in workshop.check(1, None, "or not to be that")
     assert "&lt;b&gt;" in workshop.check(1, "<b>", None)
-    assert workshop.solved == []
+    assert workshop.solved == [] and "&lt;b&gt;" in workshop.summary()
     with pytest.raises(wb.WorkbenchError, match="runs"):
         workshop.check(3, "nocopy", "nocopy")
 

@@ -24,6 +24,7 @@ from workbench.drafting.limits import Limits
 from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
 from workbench.hardware.projection import project_generation
+from workbench.inputs.corpora import CorpusSource
 from workbench.inputs.corpora import corpus as open_corpus
 from workbench.measure.amdahl import amdahl, summarise_amdahl
 from workbench.measure.followers import followers, summarise_followers
@@ -39,6 +40,14 @@ from workbench.workshop import hand_ins
 _WORDS = "to be or not to be that is the point so to be"
 _GUESS_COST = 0.25
 _WANTED_SPEED_UP = 1.05
+# The printed solution's. On some texts they gain less than is wanted, and then they set the aim.
+_WARY = Limits(
+    context_min_total=[6, 4, 3, 2],
+    context_percent=[90, 80, 75, 70],
+    dynamic_percent=[90, 80, 80, 75],
+    static_min_total=4,
+    static_percent=75,
+)
 
 
 class _NotYetError(Exception):
@@ -54,12 +63,12 @@ class _Finding:
 class Workshop:
     """Six exercises over `corpus`, its static `cache` and a held-out `text`."""
 
-    def __init__(self) -> None:
-        stdlib = open_corpus("stdlib")
-        self.corpus = stdlib.static_part.prefix(defaults().static_mb)
-        self.text = stdlib.replay_part.prefix(defaults().lesson_text_mb)
+    def __init__(self, corpus: CorpusSource = "stdlib") -> None:
+        whole = open_corpus(corpus)
+        self.corpus = whole.static_part.prefix(defaults().static_mb)
+        self.text = whole.replay_part.prefix(defaults().lesson_text_mb)
         self.cache = build_cache(self.corpus)
-        self._results: dict[int, tuple[str, _Finding]] = {}
+        self._results: dict[int, _Finding] = {}
         self._guesses: dict[str, float | str] = {}
         self._runs = pl.DataFrame()
 
@@ -97,7 +106,7 @@ class Workshop:
             finding = judge(self, answer, **evidence)
         except (_NotYetError, InputError) as hint:
             return markup.note(f"✗ Not yet. {hint}", "warning")
-        self._results[exercise] = (str(guess), finding)
+        self._results[exercise] = finding
         return markup.answer(
             "✓ Your measurement is right.",
             finding.lesson,
@@ -108,11 +117,11 @@ class Workshop:
         """Every prediction so far, beside what was found."""
         rows = []
         for exercise, (title, _) in enumerate(_EXERCISES, 1):
-            guess, finding = self._results.get(exercise, ("", _Finding("not solved yet", "")))
+            finding = self._results.get(exercise, _Finding("not solved yet", ""))
             rows.append(
                 {
                     "exercise": f"{exercise}. {title}",
-                    "predicted": guess,
+                    "predicted": str(self._guesses.get(str(exercise), "")),
                     "found here": finding.value,
                 }
             )
@@ -126,7 +135,7 @@ class Workshop:
         software = dependencies.software()
         contents = {
             "predictions": self._guesses,
-            "found": {str(key): finding.value for key, (_, finding) in self._results.items()},
+            "found": {str(key): finding.value for key, finding in self._results.items()},
             "inputs": dependencies.inputs(corpus=self.corpus, text=self.text),
             "code": {key: software[key] for key in ("compiler", "flags")}
             | {"native": software["code"]["native"]},
@@ -154,9 +163,11 @@ def _draft(_workshop: Workshop, answer: object) -> _Finding:
         truth = [words[token] for token in drafter.draft(5)]
     given = answer.split() if isinstance(answer, str) else answer
     if not isinstance(given, list | tuple) or not all(isinstance(word, str) for word in given):
-        raise _NotYetError("Turn the drafted ids back into words: an id is a place in `words`.")
+        raise _NotYetError(
+            "Turn the drafted ids back into words: an id is a place in the list of words."
+        )
     if list(given) != truth:
-        raise _NotYetError("Append all of `ids` to a new drafter, and ask it for five tokens.")
+        raise _NotYetError("Append all the ids to a new drafter, and ask it for five tokens.")
     return _Finding(
         " ".join(truth),
         "Two followers of “to be” tie, and the lower id wins. By the second “to be” the drafter "
@@ -166,6 +177,8 @@ def _draft(_workshop: Workshop, answer: object) -> _Finding:
 
 def _lookups(workshop: Workshop, answer: object) -> _Finding:
     found = summarise_followers(followers(workshop.corpus, text=workshop.text)).row(0, named=True)
+    if found["single_share_of_lookups"] is None:
+        raise _NotYetError("No lookup finds its 2-gram in this text. Give a longer one.")
     of_keys, of_lookups = 100 * found["single_share"], 100 * found["single_share_of_lookups"]
     if _near(answer, of_lookups) or answer == round(of_lookups):
         return _Finding(
@@ -235,16 +248,16 @@ def _limits(workshop: Workshop, answer: object) -> _Finding:
 
     if not isinstance(answer, Limits):
         raise _NotYetError("The answer is a wb.Limits.")
-    reached = speed_up(answer)
-    if reached < _WANTED_SPEED_UP:
+    reached, stock = speed_up(answer), speed_up(Limits())
+    if reached < (aim := min(_WANTED_SPEED_UP, speed_up(_WARY))):
         raise _NotYetError(
-            f"These limits give {reached:.2f}×, and the aim is {_WANTED_SPEED_UP}×. "
+            f"These limits give {reached:.2f}×, and the aim is {aim:.2f}×. "
             "Which n-grams make the least trustworthy guesses?"
         )
     return _Finding(
         f"{reached:.2f}×",
-        f"llama.cpp's own limits give {speed_up(Limits()):.2f}× at this supposed price, so both "
-        "figures are estimates. Guessing less did what no faster drafter could.",
+        f"llama.cpp's own limits give {stock:.2f}× at this supposed price, so both figures are "
+        "estimates." + " Other limits did what no faster drafter could." * (reached > stock),
     )
 
 
