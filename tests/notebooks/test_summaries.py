@@ -8,7 +8,8 @@ import workbench as wb
 def test_our_warning_is_a_note_and_another_s_is_left_alone(tmp_path):
     (tmp_path / "<empty>.bin").touch()
     ours = "import warnings, workbench as wb; cache = wb.open_cache('<empty>.bin')"
-    cells = [nbformat.v4.new_code_cell(code) for code in (ours, ours, "warnings.warn('theirs')")]
+    sources = (ours, f"{ours}\n{ours}", "warnings.warn('theirs')")
+    cells = [nbformat.v4.new_code_cell(code) for code in sources]
     notebook = nbclient.execute(nbformat.v4.new_notebook(cells=cells), cwd=tmp_path, timeout=60)
     [first], [again], [theirs] = (cell.outputs for cell in notebook.cells)
     for output in (first, again):

@@ -17,14 +17,19 @@ class Shown:
 
 def show_warnings_as_notes() -> None:
     """For a kernel, which would print ours on a red strip with a path. Others stay as they are."""
+    from IPython import get_ipython
     from IPython.display import display
 
     usual = warnings.showwarning
+    shown_in_cell: set[str] = set()
 
     def show(message: Warning | str, *where: Any, **more: Any) -> None:
-        if isinstance(message, WorkbenchWarning):
-            display(Shown.view(message))
-        else:
+        if not isinstance(message, WorkbenchWarning):
             usual(message, *where, **more)
+        elif str(message) not in shown_in_cell:
+            shown_in_cell.add(str(message))
+            display(Shown.view(message))
 
-    warnings.showwarning = show  # type: ignore[assignment]
+    if shell := get_ipython():
+        shell.events.register("pre_execute", shown_in_cell.clear)
+        warnings.showwarning = show  # type: ignore[assignment]
