@@ -44,7 +44,7 @@ def test_threads_that_cannot_be_told_apart_leave_the_default_in_verdict_and_flag
     speeds = {1: 103, 2: 100, 4: 99}
     frame = swept("threads", generation=speeds, prompt=speeds)
     verdict = verdicts.threads(frame, 2, "physical")
-    assert "no clear difference between 1 or 4 and 2 threads" in verdict
+    assert "no clear difference between 2 threads, at 100 tokens a second, and 1 or 4." in verdict
     assert "fastest" not in verdict and verdict.endswith("× (no clear difference).")
     model = wb.model(tiny.tiny_llama(tmp_path / "tiny.gguf"))
     assert flags.server_flags(frame, model, 2, None) == "-t 2 -np 1"

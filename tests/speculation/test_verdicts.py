@@ -63,6 +63,13 @@ def test_thin_evidence_recommends_nothing(answer):
     assert not any(one["recommended"] for one in advice.to_rows())
 
 
+def test_a_workload_with_thin_evidence_says_why():
+    requests = [copy(100), transcript(TEXT, TEXT[:3], "short")]
+    advice = wb.advise(requests, curve=GENTLE, drafters=["ngram-simple"])
+    [line] = [line for line in repr(advice).splitlines() if line.startswith("short alone")]
+    assert "Cannot tell yet" in line and "too little evidence" in line
+
+
 def test_it_leads_with_flags_and_then_says_what_adaptive_adds():
     advice = wb.advise([copy(100), copy(300), copy(500)], curve=GENTLE, drafters=SERVED)
     rows = advice.to_rows()

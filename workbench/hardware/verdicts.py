@@ -84,7 +84,7 @@ def threads(frame: pl.DataFrame, cores: int, kind: str) -> str:
         ties = [n for n in others if speed_up(frame, best, n, phase).side_of() != "above"]
         pace = f"{counted(int(best), 'thread')}, at {number(speeds[best])} tokens a second"
         if ties:
-            return f"shows no clear difference between {' or '.join(ties)} and {pace}"
+            return f"shows no clear difference between {pace}, and {' or '.join(ties)}"
         return f"is fastest with {pace}"
 
     *_, most = by_setting(frame)

@@ -134,7 +134,7 @@ def memory_tiers(needs: pl.DataFrame) -> theme.Figure:
         figure.add_shape(pieces.vertical_line(at, color=theme.BAD, dash="dot"))
         place = {"x": at, "y": 1, "yref": "paper", "xanchor": "right", "yanchor": "top"}
         figure.add_annotation(
-            text=f"{tier} GB<br>machine", align="right", font_color=theme.BAD, **place
+            text=f"{tier} GiB<br>machine", align="right", font_color=theme.BAD, **place
         )
     widest = 1.1 * max(_TIERS_GB[-1], *needs["gb"])
     return figure.update_layout(

@@ -1,10 +1,11 @@
 """Generated text with its accepted, rejected and sampled tokens coloured."""
 
+import re
 from typing import Any
 
 from workbench.speculation.runs.loop import Run
 from workbench.widgets.characters import with_characters
-from workbench.widgets.markup import Html, div, faint, join, tag, token_chip
+from workbench.widgets.markup import Html, div, faint, join, span, tag, token_chip
 
 # A rejected draft can be dozens of tokens, of which only the first was judged.
 _REJECTED_SHOWN = 4
@@ -45,8 +46,12 @@ def coloured(run: Run, tokenizer: Any, caption: str = "") -> Html:
 
 def with_code(text: str) -> Html:
     """Shows what stands between backticks as code."""
-    pieces = enumerate(text.split("`"))
-    return join(tag("code", "command", piece) if at % 2 else piece for at, piece in pieces)
+    first, *rest = re.split(r"`([^`]*)`([.,]?)", text)
+    # A long command fills its lines, so its punctuation would otherwise start the next.
+    return join([first]) + join(
+        span("command", tag("code", "copyable", code), mark) + after
+        for code, mark, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+    )
 
 
 def paragraphs(texts: list[tuple[str, str]]) -> Html:

@@ -208,6 +208,8 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
         measured = f"the shares, while {timed} copied code,"
     gain = (1 - share["tuned"]) / (1 - share["baseline"]) - 1
     faster = before["draft_us_per_token"] / after["draft_us_per_token"]
+    # To three figures, as in the table under the sliders.
+    slow, fast = (float(f"{row['matters_from_tokens_per_s']:.3g}") for row in (before, after))
     return answer(
         f"{'Hardly' if gain < 0.02 else 'A little' if gain < 0.1 else 'Yes'}: drafting takes "
         f"{percent(share['baseline'])} of the time with baseline and "
@@ -215,8 +217,8 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
         locate.caveat(model.name) if model else "",
         replayed,
         f"In the replay, tuned drafts {number(faster)}× as fast as baseline. Drafting would take "
-        f"5% of the time at {before['matters_from_tokens_per_s']:,.0f} tokens per second with "
-        f"baseline, and at {after['matters_from_tokens_per_s']:,.0f} with tuned.",
+        f"5% of the time at {number(slow)} tokens per second with baseline, and at "
+        f"{number(fast)} with tuned.",
         numbers={
             "more tokens per second with tuned (estimated)": percent(gain) if gain > 0 else "none",
             "if drafting took no time (estimated)": f"{1 / (1 - share['baseline']):.4f}×",
@@ -282,18 +284,20 @@ def _claims(claims: pl.DataFrame) -> Html:
         for verdict in (rules.REPRODUCED, rules.SAME_DIRECTION, rules.NOT_REPRODUCED)
     )
     tested = len(same) + len(near) + len(failed)
-    ours = {id: text.partition(" ")[0] for id, text in first["id", "measured_text"].rows()}
+    ours = {id: text.partition(" ") for id, text in first["id", "measured_text"].rows()}
+    tiles = {
+        "five-stages": "faster drafting, baseline to precheck",
+        "real-share-stock": "of real generation was drafting, before",
+        "same-speed": "as many tokens a second, after",
+    }
     return answer(
         f"Of the {tested} claims that could be tested, {len(same)} were reproduced, "
         f"and {len(near)} hold in direction but not in size.",
         f"Not reproduced: {'; '.join(f'“{claim}”' for claim in failed) or 'none'}.",
         f"Another {len(first) - tested} are undecided or could not be tested.",
         f"Measured on {_machine(first)}.",
-        numbers={
-            "faster drafting, baseline to precheck": ours["five-stages"],
-            "of real generation was drafting, before": ours["real-share-stock"],
-            "as many tokens a second, after": ours["same-speed"],
-        },
+        # Without its interval, a ratio near 1 would read as a gain or a loss.
+        numbers={f"{label} {ours[id][2]}".strip(): ours[id][0] for id, label in tiles.items()},
     )
 
 

@@ -13,7 +13,7 @@ from workbench.models.engine import Description
 from workbench.models.sampling import Sampling
 from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.candidates import FAMILIES
-from workbench.speculation.advisor.decision import OFF, ON, Decision, Row
+from workbench.speculation.advisor.decision import OFF, ON, UNSURE, Decision, Row
 from workbench.speculation.curve import VerifyCurve
 
 _IN_MLX = "for text in wb.stream_mlx(model, tokenizer, prompt, drafter={}): print(text, end='')"
@@ -100,19 +100,21 @@ def headline(chosen: Decision, scope: Scope) -> str:
     best = f"The best setting, {name}, is {gain(row)}, from {evidence}"
     if chosen.outcome == OFF:
         return f"{OFF}. {best}, which is no clear gain."
-    disagree = decision.outcome(row | {"measured_speedup": None}) == ON
-    return f"{chosen.outcome}. {best}. " + (
-        "The runs do not bear that out; use more repeats."
-        if disagree
-        else "That is too little evidence; give more of your prompts or logs."
-    )
+    return f"{chosen.outcome}. {best}. {_why_unsure(row)}"
+
+
+def _why_unsure(row: Row) -> str:
+    if decision.outcome(row | {"measured_speedup": None}) == ON:
+        return "The runs do not bear that out; use more repeats."
+    return "That is too little evidence; give more of your prompts or logs."
 
 
 def briefly(chosen: Decision) -> str:
     if (row := chosen.row) is None:
         return f"{chosen.outcome}."
     name = f"`{row['server_flags']}`" if row["server_flags"] else row["label"]
-    return f"{chosen.outcome}. The best setting, {name}, is {gain(row)}."
+    text = f"{chosen.outcome}. The best setting, {name}, is {gain(row)}."
+    return f"{text} {_why_unsure(row)}" if chosen.outcome == UNSURE else text
 
 
 def verdict(rows: pl.DataFrame, chosen: Decision, scope: Scope) -> list[str]:
