@@ -217,6 +217,15 @@ def test_a_mistake_exits_with_2():
     assert (run.returncode, run.stdout) == (2, "") and "choose from bandwidth" in run.stderr
 
 
+def test_a_small_text_is_not_extended_to_a_large_cache(survey):
+    own_mb = survey.table("cache_memory")["corpus_mb"].max()
+    assert own_mb < 1 and {*survey.table("fits")["corpus_mb"]} == {own_mb}
+    assert "cannot tell" in survey.verdict("fits") and "541" not in survey.verdict("fits")
+    controls, _, view, words = wb.widgets.what_fits(survey).children[-4:]
+    assert controls.children[1].layout.display == "none" and "cannot tell" in words.value
+    assert f"of {own_mb:.3g} MB of text" in view.figure.layout.title.subtitle.text
+
+
 def test_what_is_shown_follows_a_new_measurement(model, ids, monkeypatch):
     survey = wb.survey_machine(model, corpus=ids, parts=["roofline"])
     updates = []

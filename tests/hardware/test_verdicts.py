@@ -62,6 +62,7 @@ def test_partial_offload(half, words):
     [
         (90, 32, "it is bound by memory"),
         (30, 32, "bound more by compute"),
+        (52, 32, "cannot tell whether"),
         (150, None, "beats the ceiling"),
         (300, 128, "fit the 128 MB CPU cache"),
     ],
@@ -70,6 +71,7 @@ def test_what_binds_generation(speed, cache_mb, words):
     frame = pl.DataFrame(
         {"batch": [1, 64], "tokens_per_s": [speed, 640], "ceiling_tokens_per_s": [100, 6400]}
     ).with_columns(read_mb=100.0)
+    frame = pl.concat(frame.with_columns(pl.col("tokens_per_s") * x) for x in (0.95, 1.0, 1.05))
     verdict = verdicts.roofline(frame, cache_mb and cache_mb * 10**6)
     assert words in verdict and verdict.endswith("10% of the bandwidth, and is bound by compute.")
 

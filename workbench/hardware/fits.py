@@ -1,5 +1,6 @@
 """Which models and static caches fit in which amount of memory."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from workbench import published
 from workbench.caches.records import DEFAULT_MEMORY_MB
 from workbench.core.binding import lib
 from workbench.core.errors import UnavailableError
-from workbench.core.formats import percent
+from workbench.core.formats import megabytes, percent
 from workbench.core.provenance import ESTIMATED, MEASURED
 from workbench.hardware import cache_costs, peaks, repacking, verdicts
 from workbench.hardware.surveyor import PartResult, Surveyor
@@ -24,6 +25,8 @@ from workbench.models.model import Model
 TIERS_GB = (8, 16, 24, 32, 48, 64)
 THIS_MACHINE = "this machine"
 DEFAULT_CTX = 8192
+# From less text the trend is mostly the files' fixed parts, and misses a large cache severalfold.
+_LEAST_TO_EXTEND_MB = 2
 _GB = 2**30
 
 
@@ -61,6 +64,17 @@ def _power_law(runs: pl.DataFrame, column: str, corpus_mb: float) -> float:
     return float(values[-1] * (corpus_mb / sizes[-1]) ** exponent)
 
 
+def reach(cache_memory: pl.DataFrame) -> tuple[float, str]:
+    """The most MB of text that these measurements speak for, and a sentence on what they were."""
+    largest = float(cache_memory["corpus_mb"].to_numpy().max())
+    if largest >= _LEAST_TO_EXTEND_MB:
+        return math.inf, f"Cache sizes are extended from {megabytes(largest)} of text."
+    return largest, (
+        f"A text of {megabytes(largest)} cannot tell what a larger one's cache takes; "
+        f"that needs at least {_LEAST_TO_EXTEND_MB} MB besides the held-out part."
+    )
+
+
 def what_fits(
     cache_memory: pl.DataFrame,
     own: Model | None = None,
@@ -68,9 +82,9 @@ def what_fits(
     ctx: int = DEFAULT_CTX,
     corpus_mb: float | None = None,
 ) -> pl.DataFrame:
-    """A row per tier, model and cache format. The default corpus is WikiText-103's size."""
+    """A row per tier, model and cache format. The corpus defaults to WikiText-103, if in reach."""
     if corpus_mb is None:
-        corpus_mb = float(published.builds()["static_mb"].to_numpy().max())
+        corpus_mb = min(published.builds()["static_mb"].to_numpy().max(), reach(cache_memory)[0])
     tiers = {f"{size} GB": size * _GB for size in TIERS_GB}
     limits = {tier: memory.usable_bytes(size) for tier, size in tiers.items()}
     if total := memory.total_bytes():
@@ -129,9 +143,10 @@ def fits_part(surveyor: Surveyor) -> PartResult:
             largest = [each for each in sizes if each.format == "llama"][-1]
             tables["memory_check"] = _check(surveyor, tables["cache_memory"], largest)
             worst = percent(max(tables["memory_check"]["error"].abs()))
-            checked = f"The estimate is within {worst} of a real run's peak."
+            checked = f"At the size measured, the estimate is within {worst} of a real run's peak."
         except UnavailableError as error:
             checked = f"The estimate was not checked against a real run. {error}"
     tables["fits"] = what_fits(tables["cache_memory"], surveyor.chosen_model)
     tier = THIS_MACHINE if THIS_MACHINE in tables["fits"]["tier"] else f"{TIERS_GB[1]} GB"
-    return PartResult(f"{verdicts.fits(tables['fits'], tier)} {checked}", tables)
+    _, basis = reach(tables["cache_memory"])
+    return PartResult(f"{verdicts.fits(tables['fits'], tier)} {basis} {checked}", tables)

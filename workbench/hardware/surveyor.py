@@ -32,7 +32,7 @@ class SurveySizes:
 FULL = SurveySizes(5, 32, 128, (8, 32, 128, 512), (0, 512, 1024, 2048, 4096), 0.2, 200)
 QUICK = SurveySizes(3, 16, 64, (8, 64, 512), (0, 256, 1024, 2048), 0.1, 16)
 # For WORKBENCH_QUICK: it shows that everything runs, and little more.
-SMALLEST = SurveySizes(2, 2, 8, (4, 16), (0, 64), 0.01, 0.5, (1 / 2, 1))
+SMALLEST = SurveySizes(2, 2, 8, (4, 16), (0, 64), 0.01, 2.1, (1 / 2, 1))
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 import polars as pl
 
-from workbench.core.formats import counted, number, percent
-from workbench.core.statistics import Estimate, estimates, medians, ratio_in
+from workbench.core.formats import counted, megabytes, number, percent
+from workbench.core.statistics import Estimate, estimate, estimates, medians, ratio_in
 from workbench.hardware.bandwidth import best_bandwidth, device_bandwidth
 from workbench.hardware.typical_models import SEVEN_B
 from workbench.models.engine import CPU
@@ -12,6 +12,11 @@ from workbench.models.engine import CPU
 _CEILING_SLACK = 0.05
 # A pass is bound by memory if it gets at least this share of the bandwidth.
 MEMORY_BOUND = 0.5
+_GENERATION_BOUND = {
+    "above": "it is bound by memory",
+    "below": "it is bound more by compute and by overhead than by memory",
+    "cannot tell": "these runs cannot tell whether memory or compute binds it more",
+}
 
 
 def by_setting(
@@ -56,7 +61,7 @@ def bandwidth(frame: pl.DataFrame, projections: pl.DataFrame) -> str:
 def roofline(frame: pl.DataFrame, cache_bytes: int | None) -> str:
     columns = "batch", "tokens_per_s", "ceiling_tokens_per_s", "read_mb"
     passes = medians(frame, ["batch"]).sort("batch").select(columns).rows()
-    _, speed, ceiling, read_mb = passes[0]
+    single, speed, ceiling, read_mb = passes[0]
     batch, prompt_speed, prompt_ceiling, _ = passes[-1]
     if cache_bytes and read_mb * 1e6 <= cache_bytes:
         bound = (
@@ -64,10 +69,9 @@ def roofline(frame: pl.DataFrame, cache_bytes: int | None) -> str:
         )
     elif speed > ceiling * (1 + _CEILING_SLACK):
         bound = "it beats the ceiling, so part of it stays in the CPU cache or the probe ran slow"
-    elif speed >= ceiling * MEMORY_BOUND:
-        bound = "it is bound by memory"
     else:
-        bound = "it is bound more by compute and by overhead than by memory"
+        speeds = estimate(frame.filter(batch=single)["tokens_per_s"])
+        bound = _GENERATION_BOUND[speeds.side_of(ceiling * MEMORY_BOUND)]
     share = prompt_speed / prompt_ceiling
     return (
         f"Generation reads {number(read_mb)} MB a token and reaches {number(speed)} of the "
@@ -234,6 +238,6 @@ def fits(frame: pl.DataFrame, tier: str) -> str:
         outcome = ", ".join(f"{model} with a {name} cache" for name, model in largest.items())
     return (
         f"With a context of {rows['ctx'].to_numpy().max():,} and a cache of "
-        f"{rows['corpus_mb'][0]:,.0f} MB of text, the largest that fits {tier} is {outcome} "
+        f"{megabytes(rows['corpus_mb'][0])} of text, the largest that fits {tier} is {outcome} "
         "(estimated)."
     )

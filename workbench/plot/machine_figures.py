@@ -9,7 +9,7 @@ import polars as pl
 from plotly.subplots import make_subplots
 
 from workbench.core.errors import InputError
-from workbench.core.formats import number
+from workbench.core.formats import megabytes, number
 from workbench.core.provenance import Provenance, with_ran_on
 from workbench.core.statistics import estimates
 from workbench.plot import theme
@@ -234,7 +234,7 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
     figure = theme.figure(
         "What fits in memory",
         subtitle=f"Estimated, for a context of up to {max(rows['ctx']):,} and a {format} cache "
-        f"of {rows['corpus_mb'][0]:,.0f} MB of text",
+        f"of {megabytes(rows['corpus_mb'][0])} of text",
         x="GB needed. Each line is what a machine with that many GB can spare",
         height=420,
         alt="Stacked bars of memory needed by each model, against lines for each size of memory.",

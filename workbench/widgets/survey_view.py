@@ -1,5 +1,7 @@
 """A survey in a notebook: each part with its verdict, and the controls of what fits."""
 
+import math
+
 import ipywidgets as ipw
 import plotly.graph_objects as go
 import polars as pl
@@ -12,6 +14,7 @@ from workbench.plot import machine_figures
 from workbench.plot.machine_figures import bandwidth, projections, roofline, startup
 from workbench.plot.view import FigureView
 from workbench.widgets import base
+from workbench.widgets.generated_text import with_code
 from workbench.widgets.markup import Html, answer, note, provenance, table
 
 _FIGURES = {figure.__name__: figure for figure in (bandwidth, projections, roofline, startup)}
@@ -89,11 +92,13 @@ def what_fits(survey: Survey) -> ipw.Widget:
         if (measured := survey.table("cache_memory")).is_empty():
             words.show(note(survey.verdict("fits"), "warning"))
             return
-        frame = fits.what_fits(measured, survey.model, ctx=ctx.value, corpus_mb=corpus_mb.value)
+        most, basis = fits.reach(measured)
+        corpus_mb.layout.display = "none" if math.isfinite(most) else None
+        size = min(corpus_mb.value, most)
+        frame = fits.what_fits(measured, survey.model, ctx=ctx.value, corpus_mb=size)
         view.show(machine_figures.fits(frame, format=format.value))
-        origin = f"from caches of up to {measured['corpus_mb'].to_numpy().max():.3g} MB of text"
         tables = table(_by_tier(frame)), table(_by_format(frame))
-        words.show(*tables, provenance("estimated", origin))
+        words.show(*tables, provenance("estimated", basis))
 
     base.react([ctx, corpus_mb, format], redraw, message)
     survey._watchers.append(message.catching()(redraw))
@@ -119,10 +124,11 @@ def machine_answer(survey: Survey) -> Html:
 
 
 def _answer(survey: Survey) -> Html:
-    command = survey.server_command or "no flags, since no sweep could be run"
+    command = survey.server_command
+    serve = f"`{command}`" if command else "no flags, since no sweep could be run"
     return answer(
         *map(survey.verdict, ("bandwidth", "roofline", "fits")),
         *survey.cautions,
-        f"To serve one request at a time here, use: {command}",
+        with_code(f"To serve one request at a time here, use {serve}."),
         sources={"measured": survey.machine["label"], "estimated": "larger models and caches"},
     )
