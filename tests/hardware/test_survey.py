@@ -1,4 +1,5 @@
 import json
+import re
 import shlex
 import sys
 from types import SimpleNamespace
@@ -215,6 +216,11 @@ def test_a_bad_corpus_is_refused_before_any_measuring(tmp_path, monkeypatch):
 def test_a_mistake_exits_with_2():
     run = run_cli("machine", "--parts", "thread")
     assert (run.returncode, run.stdout) == (2, "") and "choose from bandwidth" in run.stderr
+
+
+def test_the_figure_shows_the_bandwidth_that_the_verdict_gives(survey):
+    stated = re.search(r"[\d.,]+ GB/s", survey.verdict("bandwidth"))[0]
+    assert any(stated in trace.name for trace in wb.plot.bandwidth(survey.table("bandwidth")).data)
 
 
 def test_a_small_text_is_not_extended_to_a_large_cache(survey):

@@ -26,6 +26,7 @@ def test_the_real_model_is_timed(notebook):
     answer = notebook.widget("answer").inner_text()
     assert "measured inside real generation" in answer.splitlines()[0]
     assert "is a demonstration" in answer
+    expect(notebook.widget("note").filter(has_text="noise")).to_contain_text("explains at most")
     shares = re.findall(r"[\d.]+%", answer.splitlines()[0])
     assert len(shares) == 2 and set(shares) <= {t.strip() for t in notebook.figures()[2]["text"]}
 

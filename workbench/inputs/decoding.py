@@ -143,7 +143,8 @@ def _characters(path: Path, given: str | None) -> Iterator[str]:
             if name == "cp1252" and not given:
                 _require_western(path, block, offset)
                 message = f"{path} is not UTF-8 and is read as Windows-1252. If it is not, give"
-                warnings.warn(f"{message} --encoding.", WorkbenchWarning, stacklevel=1)
+                message += " --encoding (encoding= in Python)."
+                warnings.warn(message, WorkbenchWarning, stacklevel=1)
         elif name == "cp1252" and not given:
             _require_western(path, block, offset, benefit_of_doubt=10)
         held = len(decoder.getstate()[0])

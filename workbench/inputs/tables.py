@@ -169,13 +169,14 @@ def _usual_column(path: Path, row: dict[str, Any]) -> str:
         return (usual or textual)[0]
     raise InputError(
         f"Cannot tell which column of {path} holds the text. "
-        f"Give --column with one or more of: {', '.join(row):.300}."
+        f"Give --column with one or more of: {', '.join(row):.300}. In Python it is column=."
     )
 
 
 def _no_column(path: Path, column: str | None, columns: list[str]) -> InputError:
     return InputError(
         f"{path} has no column {column!r}. Give --column with one of: {', '.join(columns):.300}."
+        " In Python it is column=."
     )
 
 

@@ -12,6 +12,7 @@ from workbench.core.errors import InputError
 from workbench.core.formats import megabytes, number
 from workbench.core.provenance import Provenance, with_ran_on
 from workbench.core.statistics import estimates
+from workbench.hardware.bandwidth import best_bandwidth
 from workbench.plot import theme
 from workbench.plot.pieces import require_columns, whiskers
 
@@ -71,6 +72,11 @@ def bandwidth(frame: pl.DataFrame) -> go.Figure:
             name = f"{number(rows['buffer_mb'][0])} MB, {words}"
             line = _points(rows, "threads", "gb_s", colour)
             figure.add_scatter(**line, name=name, line_color=colour)
+    if "memory" in frame["buffer"]:
+        best, count = best_bandwidth(frame)
+        name = f"Best sample, {number(best)} GB/s, taken as the ceiling"
+        marker = {"symbol": "diamond-open", "size": 10, "color": theme.SERIES[0]}
+        figure.add_scatter(x=[count], y=[best], mode="markers", marker=marker, name=name)
     threads = sorted(set(frame["threads"].drop_nulls()))
     if len(rows := frame.filter(buffer="gpu")):
         across = rows.drop("threads").join(pl.DataFrame({"threads": threads}), how="cross")

@@ -190,7 +190,12 @@ def _real_generation(real: Comparison | None) -> Html:
     if real is None:
         return note("This step needs a model, so it is left out.")
     by_stage = replace(real, runs=real.runs.with_columns(settings=pl.lit("")))
-    return note(by_stage.verdict(against="baseline"))
+    most = percent(max(real_shares(real.runs).values()))
+    return note(
+        f"{by_stage.verdict(against='baseline')} Drafting time explains at most {most} of any "
+        "difference. One interval in twenty leaves out 1 by chance, so run this again before you "
+        "believe a larger one."
+    )
 
 
 def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) -> Html:
