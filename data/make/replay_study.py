@@ -152,7 +152,8 @@ def study(log: str, vocabulary: str, release: str, rounds: str = "3") -> None:
         "method": f"The answers of `{Path(log).name}` are replayed under the curve `{CURVE}`. The "
         f"first three rows take turns, in {rounds} rounds. The longer logs repeat those answers "
         "with other ids, and run once. The targets are 25×, and a million tokens in minutes and "
-        f"under 1 GB. The load average at the end was {os.getloadavg()[2]:.1f}.",
+        "under 1 GB. `adaptive` has changed since that release, so its counts should differ. "
+        f"The load average at the end was {os.getloadavg()[2]:.1f}.",
         "table": table,
         "findings": f"On the same grid it is {wall} as fast by the wall clock, and {cpu} by CPU "
         f"time. The counts are the same for {len(grid) - len(changed)} of {len(grid)} settings."
