@@ -10,9 +10,9 @@ from pathlib import Path
 
 from tests.notebooks.lab import running_lab
 
-# From the last input event to the last change anywhere in that cell's output.
+# From the last input event to the last change in that widget. Its hidden still follows later.
 WATCH = """control => {
-  const output = control.closest('.jp-OutputArea');
+  const output = control.closest('.jp-OutputArea-child');
   window.watcher?.disconnect();
   window.watcher = new MutationObserver(() => { window.changedAt = performance.now() });
   window.watcher.observe(output, {subtree: true, childList: true, characterData: true});
