@@ -3,13 +3,17 @@
 import math
 
 
+def rounded(value: float, digits: int = 3) -> float:
+    return float(f"{value:.{digits}g}")
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """`digits` significant figures or the whole part, with no exponent: 0.00412, 38.6, 5,485."""
     if value is None or not math.isfinite(value):
         return "∞" if value == math.inf else "–"
     if isinstance(value, int) or value == 0:
         return f"{value:,.0f}"
-    magnitude = math.floor(math.log10(abs(float(f"{value:.{digits}g}"))))
+    magnitude = math.floor(math.log10(abs(rounded(value, digits))))
     return f"{value:,.{max(0, digits - 1 - magnitude)}f}"
 
 
@@ -28,4 +32,4 @@ def size_words(static_mb: float | None) -> str:
 
 
 def megabytes(size: float) -> str:
-    return f"{float(f'{size:.3g}'):,g} MB"
+    return f"{rounded(size):,g} MB"

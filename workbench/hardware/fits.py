@@ -82,9 +82,13 @@ def what_fits(
     ctx: int = DEFAULT_CTX,
     corpus_mb: float | None = None,
 ) -> pl.DataFrame:
-    """A row per tier, model and cache format. The corpus defaults to WikiText-103, if in reach."""
+    """A row per tier, model and cache format, for `corpus_mb` or as much of it as is in reach.
+
+    The default corpus is WikiText-103's size.
+    """
     if corpus_mb is None:
-        corpus_mb = min(published.builds()["static_mb"].to_numpy().max(), reach(cache_memory)[0])
+        corpus_mb = float(published.builds()["static_mb"].to_numpy().max())
+    corpus_mb = min(corpus_mb, reach(cache_memory)[0])
     tiers = {f"{size} GB": size * _GB for size in TIERS_GB}
     limits = {tier: memory.usable_bytes(size) for tier, size in tiers.items()}
     if total := memory.total_bytes():

@@ -10,6 +10,7 @@ from workbench.caches.operations import build_cache
 from workbench.core import settings
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
+from workbench.core.formats import rounded
 from workbench.core.progress import progress
 from workbench.core.provenance import ORIGIN
 from workbench.core.statistics import in_turns
@@ -102,7 +103,7 @@ def static_and_replayed(source: Corpus, text: CorpusSource | None) -> tuple[Corp
 
 def size_label(corpus: Corpus) -> float:
     """The `static_mb` of runs that used all of it."""
-    return float(f"{corpus.size_bytes / 1e6:.3g}")
+    return rounded(corpus.size_bytes / 1e6)
 
 
 def _prefixes(whole: Corpus, sizes_mb: Iterable[float] | None) -> dict[float, Corpus | None]:

@@ -11,7 +11,7 @@ import polars as pl
 from workbench import published
 from workbench.core import statistics
 from workbench.core.errors import InputError, WorkbenchError
-from workbench.core.formats import megabytes, number, percent, size_words
+from workbench.core.formats import megabytes, number, percent, rounded, size_words
 from workbench.core.provenance import Provenance, with_ran_on
 from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
@@ -214,7 +214,7 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
     gain = (1 - share["tuned"]) / (1 - share["baseline"]) - 1
     faster = before["draft_us_per_token"] / after["draft_us_per_token"]
     # To three figures, as in the table under the sliders.
-    slow, fast = (float(f"{row['matters_from_tokens_per_s']:.3g}") for row in (before, after))
+    slow, fast = (rounded(row["matters_from_tokens_per_s"]) for row in (before, after))
     return answer(
         f"{'Hardly' if gain < 0.02 else 'A little' if gain < 0.1 else 'Yes'}: drafting takes "
         f"{percent(share['baseline'])} of the time with baseline and "

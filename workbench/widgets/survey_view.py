@@ -94,8 +94,7 @@ def what_fits(survey: Survey) -> ipw.Widget:
             return
         most, basis = fits.reach(measured)
         corpus_mb.layout.display = "none" if math.isfinite(most) else None
-        size = min(corpus_mb.value, most)
-        frame = fits.what_fits(measured, survey.model, ctx=ctx.value, corpus_mb=size)
+        frame = fits.what_fits(measured, survey.model, ctx=ctx.value, corpus_mb=corpus_mb.value)
         view.show(machine_figures.fits(frame, format=format.value))
         tables = table(_by_tier(frame)), table(_by_format(frame))
         words.show(*tables, provenance("estimated", basis))

@@ -248,12 +248,13 @@ def _limits(workshop: Workshop, answer: object) -> _Finding:
 
     if not isinstance(answer, Limits):
         raise _NotYetError("The answer is a wb.Limits.")
-    reached, stock = speed_up(answer), speed_up(Limits())
-    if reached < (aim := min(_WANTED_SPEED_UP, speed_up(_WARY))):
+    reached = speed_up(answer)
+    if reached < _WANTED_SPEED_UP and reached < (aim := min(_WANTED_SPEED_UP, speed_up(_WARY))):
         raise _NotYetError(
             f"These limits give {reached:.2f}×, and the aim is {aim:.2f}×. "
             "Which n-grams make the least trustworthy guesses?"
         )
+    stock = speed_up(Limits())
     return _Finding(
         f"{reached:.2f}×",
         f"llama.cpp's own limits give {stock:.2f}× at this supposed price, so both figures are "
