@@ -14,7 +14,7 @@ UV := UV_SYSTEM_CERTS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python --c
 install = $(UV) $(1) || $(PIP) $(1)
 COMPILE := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
 	pyproject.toml
-ENGINE := $(BIN)/python -m workbench.host.engine_install
+ENGINE := $(BIN)/python -m workbench.core.host.engine_install
 WITH_MODEL := $(filter-out 0,$(LLAMA))
 LIBRARY := workbench/core/_native.abi3.so
 C_SOURCES := $(shell find native -name '*.[ch]')

@@ -19,23 +19,23 @@ import numpy as np
 import polars as pl
 
 from data.make import public_answers
+from workbench.chats import workloads
+from workbench.chats.requests import Request
 from workbench.core import paths
-from workbench.inputs import tokenizers
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.models.curve import VerifyCurve
 from workbench.models.engines import engine_for
-from workbench.speculation import workloads
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters.configured import drafter
 from workbench.speculation.drafters.drafter_type import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs import recording, simulate
+from workbench.text import tokenizers
+from workbench.text.tokenizers import Tokenizer
 
 _IN_RELEASE = """
 import json, sys
 import workbench as wb
-from workbench.speculation.curve import VerifyCurve
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.kinds import Surroundings
-from workbench.speculation.requests import Request
+from workbench.chats.requests import Request
 from workbench.speculation.simulate import predicted_ms, replay
 for line in sys.stdin:
     costs, state, pairs = json.loads(line)

@@ -21,17 +21,17 @@ from typing import NamedTuple
 import numpy as np
 
 from data.make import public_answers
-from workbench.caches.cache import Cache
-from workbench.caches.operations import cache_from_counts
-from workbench.inputs import tokenizers
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.chats.requests import Request, read_transcripts, write_transcripts
+from workbench.chats.workloads import TUNING, built_in
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import cache_from_counts
+from workbench.models.curve import TYPICAL_CPU
 from workbench.models.engines import engine_for
-from workbench.speculation.curve import TYPICAL_CPU
 from workbench.speculation.drafters.adaptive import WEIGHTS, WEIGHTS_FILE, Adaptive, Fitted
 from workbench.speculation.drafters.primer import NAMED_PIECES
-from workbench.speculation.requests import Request, read_transcripts, write_transcripts
 from workbench.speculation.runs import recording
-from workbench.speculation.workloads import TUNING, built_in
+from workbench.text import tokenizers
+from workbench.text.tokenizers import Tokenizer
 
 EPOCHS, FIRST_RATE, LAST_RATE = 8, 0.012, 0.001
 DECAY = 1e-4  # of every weight, for each token and unit of the rate

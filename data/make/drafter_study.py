@@ -9,22 +9,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workbench.inputs.tokenizers import tokenizer
+from workbench.chats.requests import read_transcripts
+from workbench.chats.workloads import HELD_OUT
 from workbench.models import locate
+from workbench.models.curve import VerifyCurve
 from workbench.models.engines import engine_for
+from workbench.models.measure_curve import curve_for
 from workbench.models.model import Model
 from workbench.results.folders import save_results
 from workbench.speculation.advisor.advice import prediction_errors
 from workbench.speculation.advisor.advise import advise, rank, with_measurements
 from workbench.speculation.advisor.candidates import FAMILIES
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter, drafter
-from workbench.speculation.requests import read_transcripts
 from workbench.speculation.runs import speedups
 from workbench.speculation.runs.comparison import compare_drafters
-from workbench.speculation.runs.measure_curve import curve_for
-from workbench.speculation.workloads import HELD_OUT
+from workbench.text.tokenizers import tokenizer
 
 PUBLISHED_CURVES = ("m2-ultra-7b", "m5-max-70b")
 

@@ -20,13 +20,13 @@ from workbench.core import paths, statistics
 from workbench.core.errors import InputError
 from workbench.core.formats import number, percent
 from workbench.core.statistics import medians
-from workbench.ledger.judge import claims
-from workbench.ledger.rules import VERDICTS
-from workbench.measure.amdahl import amdahl, summarise_amdahl
 from workbench.models.locate import is_demonstration
 from workbench.plot.pieces import at_size
 from workbench.results.folders import RECORDED, Results, load_results, write_file
 from workbench.speculation.runs import speedups
+from workbench.study.amdahl import amdahl, summarise_amdahl
+from workbench.study.ledger.judge import claims
+from workbench.study.ledger.rules import VERDICTS
 
 PAGE = "docs/measurements.md"
 INTRODUCTION = """

@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 
 import workbench as wb
-from workbench.speculation import workloads
+from workbench.chats import workloads
 from workbench.speculation.runs import recording
 
 _ANSWERS, _QUESTION_TOKENS, _ANSWER_TOKENS = 4000, 50, 250

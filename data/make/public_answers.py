@@ -13,8 +13,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.inputs.tokenizers import Tokenizer
-from workbench.speculation.requests import Request
+from workbench.chats.requests import Request
+from workbench.text.tokenizers import Tokenizer
 
 MODELS = {"chat": "qwen2.5-7b", "revision": "qwen2.5-7b", "japanese": "gpt-4o"}
 Turns = list[tuple[str, str]]

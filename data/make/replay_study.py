@@ -17,14 +17,14 @@ from typing import Any
 import numpy as np
 
 from data.make.figures_page import as_toml
+from workbench.chats import workloads
+from workbench.chats.requests import Request
 from workbench.core import paths
+from workbench.core.host.describe import machine
 from workbench.core.statistics import centre, ratio, take_turns
-from workbench.host.describe import machine
-from workbench.inputs.tokenizers import tokenizer
-from workbench.speculation import workloads
-from workbench.speculation.curve import VerifyCurve
-from workbench.speculation.requests import Request
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.runs import recording
+from workbench.text.tokenizers import tokenizer
 
 CURVE, TOKENS, LARGE = "m2-ultra-7b", 31_000, (250_000, 1_000_000)
 OUTPUT = paths.DATA / "recorded" / "benchmarks" / "32-replay.toml"
@@ -32,8 +32,8 @@ OUTPUT = paths.DATA / "recorded" / "benchmarks" / "32-replay.toml"
 _BEFORE = """
 import dataclasses, json, resource, sys, time
 import polars as pl
-from workbench.speculation.curve import VerifyCurve
-from workbench.speculation.requests import Request
+from workbench.models.curve import VerifyCurve
+from workbench.chats.requests import Request
 with open(sys.argv[1]) as lines:
     given = json.loads(next(lines))
     curve = VerifyCurve.of(given["curve"])

@@ -13,11 +13,12 @@ from pathlib import Path
 import polars as pl
 
 from data.make.figures_page import as_toml
+from workbench.chats.requests import in_turn
 from workbench.core.formats import percent
+from workbench.core.host.conditions import measuring
+from workbench.core.host.describe import machine
 from workbench.core.provenance import ORIGIN
 from workbench.core.statistics import centre
-from workbench.host.conditions import measuring
-from workbench.host.describe import machine
 from workbench.models import locate
 from workbench.models.sampling import server_defaults
 from workbench.models.server.engine import ServerEngine
@@ -26,7 +27,6 @@ from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.advisor.advise import advise
 from workbench.speculation.advisor.ranking import geometric_means, with_measurements
-from workbench.speculation.requests import in_turn
 from workbench.speculation.runs.served import run_served
 from workbench.speculation.runs.speedups import ALL_WORKLOADS, ARM
 

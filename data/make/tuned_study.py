@@ -15,8 +15,8 @@ import polars as pl
 
 from data.make.figures_page import as_toml
 from workbench.core import paths
+from workbench.core.host.describe import machine
 from workbench.core.statistics import centre, ratio_in, take_turns
-from workbench.host.describe import machine
 
 OUTPUT = paths.DATA / "recorded" / "benchmarks" / "11-tuned-in-generation.toml"
 COMMAND = "python -m data.make.tuned_study TEXT CORPUS FIRST_RELEASE"

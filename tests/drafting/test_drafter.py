@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 import workbench as wb
-from workbench.caches.operations import cache_from_counts
 from workbench.core.binding import lib
 from workbench.core.checks import MAX_TOKEN
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.core.progress import reporting_to
+from workbench.drafting.caches.operations import cache_from_counts
 
 PHRASE = [1, 2, 3, 4, 1, 2, 3]
 

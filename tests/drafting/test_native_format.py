@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import workbench as wb
-from workbench.caches.operations import cache_from_counts
 from workbench.core.errors import InputError
+from workbench.drafting.caches.operations import cache_from_counts
 
 VERSION_1 = Path(__file__).with_name("version_1.native")
 

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from tests.support import default_model, program, run_cli
-from workbench.measure.race import ratios
+from workbench.study.race import ratios
 
 
 def test_a_ratio_is_of_medians_and_its_range_is_of_the_rounds():

@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests.drafting.reference import MAX_COUNT, ReferenceDrafter, reference_replay
 from tests.support import reference_file
-from workbench.caches.operations import cache_from_counts
 from workbench.core.checks import MAX_TOKEN
+from workbench.drafting.caches.operations import cache_from_counts
 from workbench.drafting.stages import SIDE_STAGES
 from workbench.drafting.trace import Tracer
 

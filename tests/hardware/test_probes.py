@@ -5,11 +5,11 @@ import workbench as wb
 from tests.models import tiny
 from workbench.core.binding import Handle, call, lib, new
 from workbench.core.errors import InputError, UnavailableError
+from workbench.core.host.processor import Processor
 from workbench.hardware import bandwidth, page_cache
 from workbench.hardware.build import feature_table
 from workbench.hardware.roofline import pass_cost
 from workbench.hardware.typical_models import SEVEN_B, TYPICAL_MODELS
-from workbench.host.processor import Processor
 
 
 @pytest.fixture

@@ -12,13 +12,13 @@ import workbench as wb
 from tests.models import tiny
 from tests.support import run_cli
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.host import conditions
+from workbench.core.host.fresh import in_fresh_process
 from workbench.core.progress import reporting_to
 from workbench.hardware import bandwidth, repacking
 from workbench.hardware import survey as survey_module
 from workbench.hardware.survey import PARTS
 from workbench.hardware.verdicts import best_setting
-from workbench.host import conditions
-from workbench.host.fresh import in_fresh_process
 from workbench.models import llama, stepwise
 from workbench.models.llama import device
 from workbench.models.llama.session import LlamaSession

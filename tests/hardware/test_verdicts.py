@@ -5,15 +5,15 @@ import pytest
 
 import workbench as wb
 from tests.models import tiny
-from workbench.caches.records import DEFAULT_MEMORY_MB
+from workbench.drafting.caches.records import DEFAULT_MEMORY_MB
 from workbench.hardware import fits, flags, repacking, sweeps, verdicts
 from workbench.hardware.cache_costs import tokens_to_amortise
 from workbench.hardware.fits import estimate_cache
-from workbench.hardware.llama_bench import LlamaBenchTest
-from workbench.ledger import cpu_guide
-from workbench.ledger.evidence import NotTestable
 from workbench.models import footprint
+from workbench.models.llama_bench import LlamaBenchTest
 from workbench.results.folders import SavedRun
+from workbench.study.ledger import cpu_guide
+from workbench.study.ledger.evidence import NotTestable
 
 
 def swept(name, **phases):

@@ -7,11 +7,11 @@ import pytest
 import workbench as wb
 from tests.models import reference
 from tests.support import default_model, program
-from workbench.host.fresh import in_fresh_process
-from workbench.inputs import hub
+from workbench.core.host.fresh import in_fresh_process
 from workbench.models.convert import list_tensors, read_tensor
 from workbench.models.llama.session import LlamaSession
 from workbench.models.locate import DEFAULT_MODEL
+from workbench.text import hub
 
 pytestmark = [pytest.mark.model, pytest.mark.usefixtures("llama_cpp")]
 

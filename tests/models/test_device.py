@@ -8,8 +8,8 @@ import pytest
 import workbench as wb
 from tests.models import tiny
 from workbench.core.errors import UnavailableError
+from workbench.core.host import memory
 from workbench.core.progress import reporting_to
-from workbench.host import memory
 from workbench.models import llama
 from workbench.models.llama import device, weights
 from workbench.models.llama.session import LlamaSession

@@ -8,7 +8,7 @@ import pytest
 import workbench as wb
 from tests.models import tiny
 from workbench.core.errors import InputError, UnavailableError
-from workbench.host import memory
+from workbench.core.host import memory
 from workbench.models import engines, footprint, llama
 from workbench.models.llama import weights
 from workbench.models.llama.session import LlamaSession
@@ -184,7 +184,7 @@ def test_without_the_extra_nothing_is_downloaded(monkeypatch):
     monkeypatch.setitem(sys.modules, "llama_cpp", None)
     monkeypatch.setattr(engines, "ENGINES", engines.ENGINES[:1])
     monkeypatch.setattr(llama, "library", llama.library.__wrapped__)
-    monkeypatch.setattr("workbench.inputs.hub.download", lambda *_: pytest.fail("downloaded"))
+    monkeypatch.setattr("workbench.text.hub.download", lambda *_: pytest.fail("downloaded"))
     with pytest.raises(
         UnavailableError, match=r"llama-cpp-python, which is not installed.*llama\]"
     ):

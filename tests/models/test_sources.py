@@ -11,9 +11,9 @@ import workbench as wb
 from tests.models import reference, tiny
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.progress import progress
-from workbench.inputs import hub
 from workbench.models import discovery
 from workbench.models.llama.session import LlamaSession
+from workbench.text import hub
 
 
 @pytest.fixture(autouse=True)

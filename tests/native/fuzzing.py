@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from tests.native.builds import NATIVE, run, sanitized_build
-from workbench.caches.operations import cache_from_counts
+from workbench.drafting.caches.operations import cache_from_counts
 
 VOCABULARY = 12  # FUZZ_VOCABULARY in native/fuzz/harness.h
 

@@ -2,7 +2,7 @@ import pytest
 
 from tests.native.builds import has_libfuzzer
 from tests.native.fuzzing import fuzz, prepare
-from workbench.caches.records import FORMATS
+from workbench.drafting.caches.records import FORMATS
 
 RUNS = 4000
 

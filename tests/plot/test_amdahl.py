@@ -3,8 +3,8 @@ import pytest
 
 import workbench as wb
 from workbench.core.errors import InputError
-from workbench.measure.amdahl import real_shares
 from workbench.plot.text import plain
+from workbench.study.amdahl import real_shares
 
 
 def baseline(shares):

@@ -8,10 +8,10 @@ import pytest
 
 import workbench as wb
 from tests.support import reference_file, run_cli
-from workbench.caches.operations import cache_from_counts
 from workbench.core.errors import InputError
-from workbench.inputs import id_corpus
-from workbench.measure.followers_index import FollowerIndex
+from workbench.corpora import id_corpus
+from workbench.drafting.caches.operations import cache_from_counts
+from workbench.study.followers_index import FollowerIndex
 
 RANDOM = np.random.default_rng(0)
 KNOWN, HELD_OUT = RANDOM.zipf(1.6, 4000) % 50, RANDOM.zipf(1.6, 600) % 60

@@ -7,7 +7,7 @@ import workbench as wb
 from tests.support import reference_file
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
-from workbench.measure.followers_index import FollowerIndex
+from workbench.study.followers_index import FollowerIndex
 from workbench.widgets import base, markup
 from workbench.widgets.explorer import Explorer
 

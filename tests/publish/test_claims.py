@@ -7,8 +7,9 @@ import pytest
 import workbench as wb
 from tests.support import run_cli
 from workbench import published
-from workbench.ledger.mistakes import keys_found
-from workbench.ledger.rules import (
+from workbench.results.folders import Results
+from workbench.study.ledger.mistakes import keys_found
+from workbench.study.ledger.rules import (
     NOT_REPRODUCED,
     NOT_TESTABLE,
     REPRODUCED,
@@ -20,7 +21,6 @@ from workbench.ledger.rules import (
     Finding,
     Size,
 )
-from workbench.results.folders import Results
 
 
 @pytest.mark.parametrize(

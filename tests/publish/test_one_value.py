@@ -71,7 +71,7 @@ def test_only_a_change_to_timed_code_is_reported(tmp_path, monkeypatch, file, ol
 
 
 def test_the_benchmark_reverses_its_stages_in_alternate_rounds(ids_file, monkeypatch):
-    from workbench.measure import replay
+    from workbench.study import replay
 
     order, once = [], replay.replay_once
     monkeypatch.setattr(replay, "replay_once", lambda s, *rest: order.append(s) or once(s, *rest))

@@ -7,10 +7,10 @@ import pytest
 import workbench as wb
 from tests.support import run_cli
 from workbench.core.errors import InputError
-from workbench.host import memory
-from workbench.ledger import study_costs
-from workbench.ledger.study import Study, compared_counts
+from workbench.core.host import memory
 from workbench.results import dependencies, folders
+from workbench.study.ledger import study_costs
+from workbench.study.ledger.study import Study, compared_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore:The machine is busy")
 

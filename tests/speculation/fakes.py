@@ -3,10 +3,10 @@
 import numpy as np
 
 import workbench as wb
+from workbench.chats.requests import Request
+from workbench.models.curve import VerifyCurve
 from workbench.models.stepwise import Session
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs.generate import speculate
 
 VOCABULARY = 512

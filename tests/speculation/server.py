@@ -2,8 +2,8 @@
 
 from contextlib import contextmanager
 
+from workbench.chats.requests import Request
 from workbench.models.server.engine import ServerEngine
-from workbench.speculation.requests import Request
 
 
 @contextmanager

@@ -12,15 +12,15 @@ import pytest
 import workbench as wb
 from data.make import adaptive_weights, drafter_study, public_answers
 from tests.speculation.fakes import GENTLE, drafts, transcript
-from workbench.caches.operations import cache_from_counts
+from workbench.chats import workloads
+from workbench.chats.requests import read_transcripts, write_transcripts
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.speculation import workloads
+from workbench.drafting.caches.operations import cache_from_counts
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor.ranking import rank
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters import memory, primer
 from workbench.speculation.drafters.adaptive import Adaptive
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import read_transcripts, write_transcripts
 from workbench.speculation.runs.loop import Run
 
 RECORDED_CPU = VerifyCurve.from_json(Path(__file__).with_name("curve_v1.json").read_text())

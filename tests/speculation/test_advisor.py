@@ -12,14 +12,14 @@ import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE, FakeSession, knowing, reciting, transcript
 from workbench.core.errors import InputError
 from workbench.core.statistics import estimate
+from workbench.models.curve import VerifyCurve
+from workbench.models.measure_curve import without_drift
 from workbench.plot import speculation_figures
 from workbench.speculation.advisor.ranking import rank, with_measurements
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.comparison import Comparison
 from workbench.speculation.runs.loop import Step
-from workbench.speculation.runs.measure_curve import without_drift
 from workbench.speculation.runs.pinned import run_pinned
 
 PASSAGE = list(range(100, 200))

@@ -4,11 +4,11 @@ import pytest
 
 import workbench as wb
 from tests.speculation.fakes import GENTLE
+from workbench.chats.requests import Request, Span
 from workbench.core.errors import InputError
 from workbench.plot.breakdown_figures import breakdown as figure_of
 from workbench.speculation.advisor.breakdown import GROUPS, breakdown
 from workbench.speculation.drafters.drafter_type import TargetModel
-from workbench.speculation.requests import Request, Span
 
 SPANS = Span("prose", 0, 3), Span("code", 3, 9)
 # `sevens` takes 4 steps on the first, 1 on the second and 4 on the third.

@@ -10,16 +10,15 @@ import pytest
 
 import workbench as wb
 from tests.speculation.fakes import GENTLE, FakeSession, transcript, wandering
+from workbench.core.host import conditions
 from workbench.core.progress import reporting_to
 from workbench.core.provenance import DRAFTING, ORIGIN, ran_on, with_origin
 from workbench.core.statistics import medians
-from workbench.host import conditions
-from workbench.models import stepwise
+from workbench.models import measure_curve, stepwise
+from workbench.models.curve import VerifyCurve
 from workbench.models.llama import device
 from workbench.models.llama.engine import LlamaEngine
 from workbench.plot import catalogue, speculation_figures
-from workbench.speculation.curve import VerifyCurve
-from workbench.speculation.runs import measure_curve
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 ANSWER = transcript([5, 6] * 4, [5, 6] * 6)

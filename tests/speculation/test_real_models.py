@@ -7,9 +7,9 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import EAGER
 from tests.support import run_cli
+from workbench.chats import workloads
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.progress import reporting_to
-from workbench.speculation import workloads
 
 pytestmark = pytest.mark.usefixtures("engine")
 

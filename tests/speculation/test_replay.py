@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError
 from workbench.core.progress import reporting_to
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor.candidates import STRICT_LIMITS
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import DRAFTER_TYPES, TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs import native_replay, simulate
 
 VARIED = {

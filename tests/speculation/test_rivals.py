@@ -12,9 +12,9 @@ import workbench as wb
 from tests.speculation.fakes import drafts, transcript
 from tests.speculation.server import llama_server
 from tests.support import program
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs.loop import Run
 
 histories = st.lists(st.integers(0, 3), min_size=1, max_size=60)

@@ -10,10 +10,10 @@ import pytest
 
 import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE, FakeSession
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError
 from workbench.models.sampling import Sampling, server_defaults
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs.generate import speculate
 from workbench.speculation.runs.loop import Run
 

@@ -13,17 +13,17 @@ import pytest
 
 import workbench as wb
 from tests.support import default_model, program
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError, UnavailableError
-from workbench.measure import programs
+from workbench.models.measure_curve import measure_curve
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.server.engine import ServerEngine
 from workbench.models.server.process import Server
 from workbench.models.server.program import Build
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs import recording, served, speedups
 from workbench.speculation.runs.loop import Run
-from workbench.speculation.runs.measure_curve import measure_curve
+from workbench.study import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 ROOT = Path(__file__).parents[2]

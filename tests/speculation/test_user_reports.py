@@ -19,15 +19,15 @@ from tests.speculation.fakes import (
     transcript,
     wandering,
 )
+from workbench.chats.workloads import HELD_OUT
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.inputs import stand_in
-from workbench.speculation.curve import VerifyCurve
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.generate import first_divergence
 from workbench.speculation.runs.loop import Run
 from workbench.speculation.runs.outcome import Generation
-from workbench.speculation.workloads import HELD_OUT
+from workbench.text import stand_in
 
 TEXT = list(range(1, 450))
 PROMPT = [1, 4, 0, 1, 4, 0, 5, 3, 10]

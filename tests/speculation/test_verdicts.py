@@ -9,9 +9,9 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import GENTLE, transcript
 from tests.support import program, run_cli
+from workbench.chats.requests import in_turn
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.speculation.advisor import decision
-from workbench.speculation.requests import in_turn
 
 TEXT = list(range(100, 400))
 SERVED = ["ngram-simple", "ngram-map-k", "adaptive"]

@@ -13,8 +13,8 @@ import pytest
 import workbench as wb
 from tests.support import ROOT, run_cli
 from workbench.models import engines, llama
-from workbench.workshop.hand_ins import Pile
-from workbench.workshop.room import attendees
+from workbench.publish.workshop.hand_ins import Pile
+from workbench.publish.workshop.room import attendees
 
 CELLS = nbformat.read(ROOT / "notebooks" / "08_workshop.ipynb", as_version=4).cells
 

@@ -11,8 +11,8 @@ from workbench.cli.corpus_options import CORPUS_HELP
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from workbench.inputs.corpora import Corpus
-    from workbench.measure.race import Race
+    from workbench.corpora.corpora import Corpus
+    from workbench.study.race import Race
 
 app = typer.Typer()
 
@@ -40,9 +40,9 @@ def benchmark(
     from workbench.core.binding import build_record
     from workbench.core.provenance import DRAFTING, ran_on
     from workbench.drafting.timed_replay import fitted_ctx, playable_ids
-    from workbench.measure.benchmark import static_and_replayed
-    from workbench.measure.programs import llama_build
-    from workbench.measure.race import Race, ratios
+    from workbench.study.benchmark import static_and_replayed
+    from workbench.study.programs import llama_build
+    from workbench.study.race import Race, ratios
 
     vocabulary = wb.model(model).tokenizer if model and not tokenizer else tokenizer
     whole, played = static_and_replayed(wb.corpus(corpus, tokenizer=vocabulary), text)
@@ -87,7 +87,7 @@ def _model_for_tools(
 
 
 def _headroom(race: "Race") -> dict[str, list[dict[str, Any]]]:
-    from workbench.measure.headroom import memory_latency, work_per_step
+    from workbench.study.headroom import memory_latency, work_per_step
 
     work = work_per_step(race.corpus, race.text, race.ctx, race.draft)
     return {"latency": memory_latency(), "simulated_per_step": work}

@@ -23,9 +23,9 @@ def followers(
     as_json: Json = False,
 ) -> None:
     """Count how many different tokens follow each 2-gram."""
-    from workbench.caches.cache import Cache
-    from workbench.inputs import tokenizers
-    from workbench.measure import followers as measure
+    from workbench.drafting.caches.cache import Cache
+    from workbench.study import followers as measure
+    from workbench.text import tokenizers
 
     opened = measure.corpus_or_cache(
         source, tokenizer=tokenizer, column=column, encoding=encoding, reading=reading

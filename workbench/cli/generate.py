@@ -63,8 +63,8 @@ def generate(
 ) -> None:
     """Generate with speculation, and time it by part."""
     import workbench as wb
+    from workbench.chats.workloads import read_text
     from workbench.core.store import user_path
-    from workbench.speculation.workloads import read_text
 
     if (prompt is None) == (prompt_file is None):
         raise InputError("Give either --prompt or --prompt-file.")

@@ -19,7 +19,7 @@ def prepare(
     as_json: Json = False,
 ) -> None:
     """Fetch, build and check everything, so that a workshop needs no network."""
-    from workbench.workshop import readiness
+    from workbench.publish.workshop import readiness
 
     if model and no_model:
         raise InputError("Give either --model or --no-model.")

@@ -38,7 +38,7 @@ def replay(
     from workbench.core.statistics import medians
     from workbench.drafting.stages import stage_names
     from workbench.drafting.timed_replay import fitted_ctx, playable_ids
-    from workbench.measure.replay import SPLIT_CORPORA
+    from workbench.study.replay import SPLIT_CORPORA
 
     if corpus is not None and static is not None:
         raise InputError("--corpus and --static both name the static cache; give one of them.")

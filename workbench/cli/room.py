@@ -20,9 +20,9 @@ def room(
     from workbench.core.errors import InputError
     from workbench.core.store import make_way, user_path
     from workbench.publish.pages import render
+    from workbench.publish.workshop.hand_ins import Pile
+    from workbench.publish.workshop.room import QUESTIONS, attendees, overview
     from workbench.results.saving import write_file
-    from workbench.workshop.hand_ins import Pile
-    from workbench.workshop.room import QUESTIONS, attendees, overview
 
     mark = b"<title>The room: predictions and results</title>"
     pile = Pile([user_path(path) for path in hand_ins])

@@ -47,8 +47,8 @@ def study(
     """Rerun the original study: every stage at five sizes of corpus. Run it again to resume."""
     import workbench as wb
     from workbench.core.store import user_path
-    from workbench.ledger import original_inputs, study_costs
-    from workbench.ledger.study import Study, compared_counts
+    from workbench.study.ledger import original_inputs, study_costs
+    from workbench.study.ledger.study import Study, compared_counts
 
     def say(line: str) -> None:
         print(line, file=sys.stderr if as_json else sys.stdout, flush=True)

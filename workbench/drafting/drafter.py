@@ -3,18 +3,18 @@
 import time
 from typing import TYPE_CHECKING
 
-from workbench.caches.cache import Cache, is_cache
-from workbench.caches.operations import open_cache
-from workbench.caches.records import warn_of_saturation
 from workbench.core import store
 from workbench.core.binding import Handle, lib, long_call, new, on_thread, query, text
 from workbench.core.errors import InputError
+from workbench.drafting.caches.cache import Cache, is_cache
+from workbench.drafting.caches.operations import open_cache
+from workbench.drafting.caches.records import warn_of_saturation
 from workbench.drafting.limits import Limits, native_limits
 from workbench.drafting.native_drafter import NativeDrafter
 from workbench.drafting.stages import DEFAULT_STAGE, TUNED_LADDER, checked_stage
 
 if TYPE_CHECKING:
-    from workbench.inputs.tokenizers import TokenizerSource
+    from workbench.text.tokenizers import TokenizerSource
 
 CacheSource = Cache | store.PathLike | None
 
@@ -79,7 +79,7 @@ def checked_caches(
 ) -> tuple[Cache | None, Cache | None]:
     caches = [None if source is None else open_cache(source) for source in (static, dynamic)]
     if tokenizer is not None:
-        from workbench.inputs.tokenizers import tokenizer as load_tokenizer
+        from workbench.text.tokenizers import tokenizer as load_tokenizer
 
         for cache in filter(None, caches):
             cache.require_tokenizer(load_tokenizer(tokenizer))

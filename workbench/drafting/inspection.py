@@ -8,13 +8,13 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.caches.cache import Cache
 from workbench.core import store
 from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
+from workbench.core.host.child import Child
 from workbench.core.progress import progress
 from workbench.drafting import probe_programs
-from workbench.host.child import Child
+from workbench.drafting.caches.cache import Cache
 
 Facts = dict[str, Any]
 

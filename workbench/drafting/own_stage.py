@@ -10,20 +10,20 @@ from typing import Any
 
 import polars as pl
 
-from workbench.caches.operations import build_cache
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
+from workbench.core.host.conditions import measuring
 from workbench.core.provenance import DRAFTING, with_origin
 from workbench.core.settings import defaults
 from workbench.core.statistics import take_turns
+from workbench.corpora.corpora import Corpus, CorpusSource
+from workbench.corpora.corpora import corpus as open_corpus
 from workbench.drafting import probe_programs, stage_parts
+from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.probe_programs import CompileError, ReplayPlan, RunError
 from workbench.drafting.stages import STAGES, stage_names
 from workbench.drafting.timed_replay import MOST_REPEATS, fitted_ctx, with_rates
 from workbench.drafting.trial import YOURS, Difference, Trial
-from workbench.host.conditions import measuring
-from workbench.inputs.corpora import Corpus, CorpusSource
-from workbench.inputs.corpora import corpus as open_corpus
 
 _FILE = "your_part.h"
 # Warnings are shown but do not stop a first attempt, except those that always mean a bug.

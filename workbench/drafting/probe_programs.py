@@ -14,16 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.caches.cache import Cache
 from workbench.core import paths, store
 from workbench.core.binding import toolchain
 from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
+from workbench.core.host.fresh import run_program
+from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import progress
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.drafter import readable_by
 from workbench.drafting.stages import STAGES
-from workbench.host.fresh import run_program
-from workbench.host.processor import usable_cpus
 
 # The stages whose structures can be drawn. The other two have the same ones as a neighbour.
 VIEWED = ("nocopy", "outermap", "innervector", "precheck", "tuned")

@@ -3,13 +3,13 @@
 import warnings
 from typing import Any
 
-from workbench.caches.cache import Cache
 from workbench.core.binding import as_python, lib, long_call, new
 from workbench.core.checks import TokenArray
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.corpora.corpora import Corpus
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.drafter import Drafter
 from workbench.drafting.limits import Limits
-from workbench.inputs.corpora import Corpus
 
 MOST_REPEATS = 1000
 _FEWEST_TOKENS = 32

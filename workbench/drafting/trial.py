@@ -6,7 +6,7 @@ import polars as pl
 
 from workbench.core import statistics
 from workbench.core.display import Shown
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.text.tokenizers import Tokenizer
 
 YOURS = "yours"
 

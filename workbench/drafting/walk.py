@@ -8,13 +8,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from workbench.caches.cache import Cache
 from workbench.core.checks import TokenArray
 from workbench.core.errors import InputError
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.drafter import Drafter
 from workbench.drafting.limits import Limits, limit_of
 from workbench.drafting.trace import Tracer
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.text.tokenizers import Tokenizer
 
 # Every change of a control plays the whole text again, which must take a fraction of a second.
 MOST_TOKENS = 1000

@@ -8,12 +8,12 @@ import polars as pl
 
 from workbench.core.binding import Handle, lib, long_call, new
 from workbench.core.errors import UnavailableError, WorkbenchWarning
+from workbench.core.host import memory
+from workbench.core.host.fresh import in_fresh_process
+from workbench.core.host.processor import fast_cores, processor, usable_cpus
 from workbench.core.provenance import DRAFTING, MEASURED
 from workbench.hardware import gpu_bandwidth
 from workbench.hardware.surveyor import Row, Surveyor
-from workbench.host import memory
-from workbench.host.fresh import in_fresh_process
-from workbench.host.processor import fast_cores, processor, usable_cpus
 from workbench.models.engine import CPU
 from workbench.models.llama import device
 

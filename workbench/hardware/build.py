@@ -6,12 +6,12 @@ import shutil
 import polars as pl
 
 from workbench.core.errors import InputError, UnavailableError
+from workbench.core.host.fresh import failure_of, run_program
+from workbench.core.host.processor import FEATURES, processor
 from workbench.core.provenance import MEASURED
-from workbench.hardware import llama_bench, sweeps, verdicts
+from workbench.hardware import sweeps, verdicts
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.host.fresh import failure_of, run_program
-from workbench.host.processor import FEATURES, processor
-from workbench.models import llama
+from workbench.models import llama, llama_bench
 
 OURS = "workbench"
 

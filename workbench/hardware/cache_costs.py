@@ -10,22 +10,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from workbench.caches.cache import Cache
-from workbench.caches.operations import build_cache
 from workbench.core import store
 from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
+from workbench.core.host.fresh import in_fresh_process
 from workbench.core.provenance import DRAFTING, with_ran_on
 from workbench.core.statistics import centre
+from workbench.corpora.corpora import corpus
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.drafter import Drafter
 from workbench.hardware import page_cache, peaks, verdicts
 from workbench.hardware.bandwidth import device_bandwidth
 from workbench.hardware.projection import seven_b
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
 from workbench.hardware.typical_models import SEVEN_B
-from workbench.host.fresh import in_fresh_process
-from workbench.inputs.corpora import corpus
-from workbench.measure.generation import time_generation
+from workbench.models.generation import time_generation
 
 # The stage that stands for each format: llama.cpp as it was, the fork, and ours.
 STAGE_OF = {"llama": "baseline", "constmap": "precheck", "native": "tuned"}

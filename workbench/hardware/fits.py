@@ -8,16 +8,16 @@ import numpy as np
 import polars as pl
 
 from workbench import published
-from workbench.caches.records import DEFAULT_MEMORY_MB
 from workbench.core.binding import lib
 from workbench.core.errors import UnavailableError
 from workbench.core.formats import megabytes, percent
+from workbench.core.host import memory
+from workbench.core.host.fresh import in_fresh_process
 from workbench.core.provenance import ESTIMATED, MEASURED
+from workbench.drafting.caches.records import DEFAULT_MEMORY_MB
 from workbench.hardware import cache_costs, peaks, repacking, verdicts
 from workbench.hardware.surveyor import PartResult, Surveyor
 from workbench.hardware.typical_models import TYPICAL_MODELS, TypicalModel
-from workbench.host import memory
-from workbench.host.fresh import in_fresh_process
 from workbench.models import footprint
 from workbench.models.llama import device
 from workbench.models.model import Model

@@ -10,10 +10,10 @@ import psutil
 
 from workbench.core import store
 from workbench.core.errors import UnavailableError
+from workbench.core.host.fresh import in_fresh_process
 from workbench.core.provenance import origin_of
 from workbench.hardware import page_cache, repacking, sweeps, verdicts
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.host.fresh import in_fresh_process
 from workbench.models import engines
 from workbench.models.engines import engine_for
 from workbench.models.model import Model

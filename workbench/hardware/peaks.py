@@ -6,9 +6,9 @@ from importlib import import_module
 import numpy as np
 import psutil
 
-from workbench.caches.operations import build_cache, open_cache
+from workbench.core.host.fresh import peak_bytes
+from workbench.drafting.caches.operations import build_cache, open_cache
 from workbench.drafting.drafter import Drafter
-from workbench.host.fresh import peak_bytes
 
 _LOOKUPS = 2000
 
@@ -36,7 +36,7 @@ def _peak_drafting(drafter: Drafter, pairs: np.ndarray, added_mb: Callable[[], f
 
 
 def building(ids: str, cache: str, format: str) -> float:
-    import_module("workbench.inputs.corpora")
+    import_module("workbench.corpora.corpora")
     added_mb = _meter()
     build_cache(ids, cache, format=format)
     return added_mb()

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from workbench.core import store
 from workbench.core.errors import UnavailableError
+from workbench.core.host import memory
+from workbench.core.host.fresh import in_fresh_process
 from workbench.hardware import sweeps, verdicts
 from workbench.hardware.roofline import pass_cost
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.host import memory
-from workbench.host.fresh import in_fresh_process
 from workbench.models import llama
 from workbench.models.discovery import quantisation_of
 from workbench.models.llama import device

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from workbench.host.fresh import in_fresh_process
+from workbench.core.host.fresh import in_fresh_process
 from workbench.models import llama
 from workbench.models.llama.weights import Weights
 from workbench.models.model import Model

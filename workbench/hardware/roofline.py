@@ -7,15 +7,15 @@ import polars as pl
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
 from workbench.core.errors import UnavailableError
+from workbench.core.host.processor import processor
 from workbench.core.provenance import origin_of
 from workbench.core.statistics import medians
 from workbench.hardware import verdicts
 from workbench.hardware.bandwidth import best_bandwidth
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.host.processor import processor
-from workbench.inputs.gguf_metadata import read_tensors
 from workbench.models.footprint import Shape
 from workbench.models.model import Model
+from workbench.text.gguf_metadata import read_tensors
 
 
 @dataclass(frozen=True)

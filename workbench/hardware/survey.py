@@ -10,8 +10,12 @@ import polars as pl
 
 from workbench.core import settings
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.core.host import conditions, memory
+from workbench.core.host.describe import machine
+from workbench.core.host.processor import fast_cores
 from workbench.core.progress import progress
 from workbench.core.provenance import ran_on
+from workbench.corpora import corpora
 from workbench.hardware import build, flags, model_start, sweeps
 from workbench.hardware.cache_costs import startup_part
 from workbench.hardware.fits import fits_part
@@ -19,10 +23,6 @@ from workbench.hardware.projection import bandwidth_part
 from workbench.hardware.quantisation import quantisation_part
 from workbench.hardware.roofline import roofline_part
 from workbench.hardware.surveyor import FULL, QUICK, SMALLEST, PartResult, Surveyor
-from workbench.host import conditions, memory
-from workbench.host.describe import machine
-from workbench.host.processor import fast_cores
-from workbench.inputs import corpora
 from workbench.models import locate
 from workbench.models.model import Model
 

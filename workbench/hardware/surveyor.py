@@ -9,7 +9,7 @@ import polars as pl
 from workbench.core.errors import UnavailableError
 from workbench.core.provenance import MEASURED
 from workbench.core.statistics import Arm, take_turns
-from workbench.inputs.corpora import CorpusSource
+from workbench.corpora.corpora import CorpusSource
 from workbench.models import engines, locate
 from workbench.models.llama.session import LlamaSession
 from workbench.models.model import Model

@@ -9,13 +9,13 @@ from functools import partial
 import polars as pl
 
 from workbench.core.errors import UnavailableError
+from workbench.core.host import memory
+from workbench.core.host.processor import fast_cores, processor, usable_cpus
 from workbench.core.provenance import origin_of
 from workbench.core.statistics import Arm
 from workbench.hardware import verdicts
 from workbench.hardware.bandwidth import thread_counts
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.host import memory
-from workbench.host.processor import fast_cores, processor, usable_cpus
 from workbench.models import footprint, llama
 from workbench.models.llama import device
 from workbench.models.llama.session import MAX_THREADS, LlamaSession

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.inputs.gguf_metadata import read_metadata, read_tensors
 from workbench.models.mlx.folder import MlxModel, weight_files
 from workbench.models.model import shard_names, why_it_cannot_generate
+from workbench.text.gguf_metadata import read_metadata, read_tensors
 
 if TYPE_CHECKING:
     import polars as pl

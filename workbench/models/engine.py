@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from workbench.chats.chat import Messages
 from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.store import PathLike
-from workbench.models.chat import Messages
 from workbench.models.sampling import GREEDY, Sampling
 
 if TYPE_CHECKING:
-    from workbench.inputs.tokenizers import Tokenizer
     from workbench.models.stepwise import Session
+    from workbench.text.tokenizers import Tokenizer
 
 CPU, METAL = "CPU", "Metal"
 # Keys of a GGUF's header, then of a config.json.

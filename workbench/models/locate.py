@@ -6,13 +6,13 @@ from pathlib import Path
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.inputs import hub
 from workbench.models import discovery
 from workbench.models.engine import Description
 from workbench.models.engine import ModelSource as ModelSource
 from workbench.models.mlx import folder as mlx_folder
 from workbench.models.mlx.folder import MlxModel
 from workbench.models.model import Model, shard_names
+from workbench.text import hub
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Ungated, under Apache 2.0, quantised by its makers, and small enough for a Mac with 8 GB.

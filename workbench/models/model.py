@@ -5,15 +5,16 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench.chats import chat, formats
 from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError
-from workbench.host import memory
-from workbench.inputs.gguf_metadata import read_metadata, read_tensors
-from workbench.models import chat, footprint, formats
+from workbench.core.host import memory
+from workbench.models import footprint
 from workbench.models.engine import Description
+from workbench.text.gguf_metadata import read_metadata, read_tensors
 
 if TYPE_CHECKING:
-    from workbench.inputs.tokenizers import Tokenizer
+    from workbench.text.tokenizers import Tokenizer
 
 _SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
 
@@ -62,7 +63,7 @@ class Model(Description):
 
     @functools.cached_property
     def tokenizer(self) -> "Tokenizer":
-        from workbench.inputs.tokenizers import tokenizer
+        from workbench.text.tokenizers import tokenizer
 
         return tokenizer(self.path)
 

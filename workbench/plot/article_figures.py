@@ -6,9 +6,9 @@ import polars as pl
 
 from workbench import published
 from workbench.core import formats
-from workbench.ledger.follow_up import BUILDS, STATIC_MB
-from workbench.ledger.rules import VERDICTS
 from workbench.plot import colours, pieces, theme
+from workbench.study.ledger.follow_up import BUILDS, STATIC_MB
+from workbench.study.ledger.rules import VERDICTS
 
 VERDICT_COLOURS = dict(zip(VERDICTS, (theme.GOOD, colours.SKY, theme.BAD, theme.AXIS), strict=True))
 _TIERS_GB = (8, 16)

@@ -8,13 +8,13 @@ import plotly.graph_objects as go
 import polars as pl
 
 from workbench import plot, published
-from workbench.ledger.evidence import NotTestable, nearest_size
-from workbench.ledger.follow_up import STATIC_MB
-from workbench.ledger.judge import claims
-from workbench.measure.amdahl import amdahl
 from workbench.plot import article_figures, pieces, theme
 from workbench.results.folders import Results, SavedRun
 from workbench.speculation.runs import speedups
+from workbench.study.amdahl import amdahl
+from workbench.study.ledger.evidence import NotTestable, nearest_size
+from workbench.study.ledger.follow_up import STATIC_MB
+from workbench.study.ledger.judge import claims
 
 
 class NothingToDraw(Exception):

@@ -10,20 +10,17 @@ import polars as pl
 from plotly.offline import get_plotlyjs
 
 from workbench import plot, published
-from workbench.caches.operations import build_cache
 from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.core.host.conditions import measuring
 from workbench.core.provenance import ran_on
 from workbench.core.settings import defaults
 from workbench.core.statistics import medians
-from workbench.host.conditions import measuring
-from workbench.inputs.corpora import Corpus
-from workbench.measure.amdahl import amdahl, real_shares, summarise_amdahl, typed_speed
-from workbench.measure.benchmark import benchmark, size_label
-from workbench.measure.followers import followers, summarise_followers
-from workbench.measure.generation import time_generation
+from workbench.corpora.corpora import Corpus
+from workbench.drafting.caches.operations import build_cache
 from workbench.models import engines, locate
 from workbench.models.engine import Description, Engine, ModelSource
+from workbench.models.generation import time_generation
 from workbench.models.server.engine import ServerEngine
 from workbench.plot import catalogue
 from workbench.plot.exhibit import Exhibit, as_exhibit
@@ -31,6 +28,9 @@ from workbench.publish.pages import render
 from workbench.results import folders
 from workbench.results.privacy import anonymous
 from workbench.speculation.runs.comparison import compare_drafters
+from workbench.study.amdahl import amdahl, real_shares, summarise_amdahl, typed_speed
+from workbench.study.benchmark import benchmark, size_label
+from workbench.study.followers import followers, summarise_followers
 
 PAGE = "report.html"
 _TITLE = b"<title>Prompt lookup drafting on"

@@ -17,19 +17,19 @@ import polars as pl
 
 from workbench.core import paths
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.host.memory import total_bytes
 from workbench.core.provenance import ORIGIN, located
 from workbench.core.store import make_way, read_at_most, user_path
-from workbench.host.memory import total_bytes
-from workbench.inputs.decoding import read_text
 from workbench.results import dependencies, saving
 from workbench.results.csv_files import column_types, flattened, from_csv, from_resaved, to_csv
 from workbench.results.privacy import anonymous, anonymous_frame
 from workbench.results.saving import write_file as write_file
+from workbench.text.decoding import read_text
 
 if TYPE_CHECKING:
-    from workbench.inputs.corpora import Corpus
-    from workbench.inputs.tokenizers import Tokenizer
+    from workbench.corpora.corpora import Corpus
     from workbench.models.engine import Description
+    from workbench.text.tokenizers import Tokenizer
 
 FORMAT = "workbench-results"
 VERSION = 1
@@ -248,7 +248,7 @@ def _warn_of_unhashed(tables: Mapping[str, pl.DataFrame], inputs: dict[str, Any]
 
 def manifest_to_extend(folder: Path) -> dict[str, Any]:
     """The folder's manifest or a new one. Raises unless this machine's results may go there."""
-    from workbench.host.describe import machine
+    from workbench.core.host.describe import machine
 
     here = anonymous(machine())
     if os.path.isfile(folder):  # noqa: PTH113 (never raises)

@@ -10,16 +10,16 @@ from typing import Any
 import ipywidgets as ipw
 import polars as pl
 
-from workbench.caches.cache import Cache
 from workbench.core import formats
 from workbench.core.errors import InputError
 from workbench.core.formats import counted
+from workbench.corpora.corpora import BUILT_IN, CorpusSource
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.limits import Limits
-from workbench.inputs.corpora import BUILT_IN, CorpusSource
-from workbench.inputs.tokenizers import DEFAULT_TOKENIZER, TokenizerSource
-from workbench.measure.followers_index import FollowerIndex, Lookup
 from workbench.plot import colours, follower_figures
 from workbench.plot.view import FigureView
+from workbench.study.followers_index import FollowerIndex, Lookup
+from workbench.text.tokenizers import DEFAULT_TOKENIZER, TokenizerSource
 from workbench.widgets import base
 from workbench.widgets.characters import with_characters
 from workbench.widgets.markup import (

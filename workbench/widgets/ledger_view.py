@@ -5,9 +5,9 @@ from typing import Any
 import ipywidgets as ipw
 import polars as pl
 
-from workbench.ledger.rules import NOT_REPRODUCED, REPRODUCED
 from workbench.plot import colours, pieces
 from workbench.plot.article_figures import VERDICT_COLOURS
+from workbench.study.ledger.rules import NOT_REPRODUCED, REPRODUCED
 from workbench.widgets.base import Message, TextView, column, react
 from workbench.widgets.markup import Html, div, faint, join, span
 

@@ -12,9 +12,9 @@ from IPython.display import display
 from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError, WorkbenchError
 from workbench.hardware.projection import project_generation
-from workbench.measure.generation import time_generation
 from workbench.models import discovery, engines, locate
 from workbench.models.engine import Description
+from workbench.models.generation import time_generation
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.advisor.advise import advise
 from workbench.widgets.base import Message, Panel, RunButton, TextView, row

@@ -12,14 +12,11 @@ from workbench import published
 from workbench.core import statistics
 from workbench.core.errors import InputError, WorkbenchError
 from workbench.core.formats import megabytes, number, percent, rounded, size_words
+from workbench.core.host.describe import machine
 from workbench.core.provenance import Provenance, with_ran_on
+from workbench.corpora.corpora import Corpus
 from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
-from workbench.host.describe import machine
-from workbench.inputs.corpora import Corpus
-from workbench.ledger import rules
-from workbench.measure.amdahl import real_shares, summarise_amdahl
-from workbench.measure.followers import summarise_followers
 from workbench.models import locate
 from workbench.models.engine import Description
 from workbench.models.model import Model
@@ -28,6 +25,9 @@ from workbench.plot.catalogue import from_results
 from workbench.results.folders import Results
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.runs.comparison import Comparison
+from workbench.study.amdahl import real_shares, summarise_amdahl
+from workbench.study.followers import summarise_followers
+from workbench.study.ledger import rules
 from workbench.widgets import log_summaries
 from workbench.widgets.generated_text import with_code
 from workbench.widgets.markup import Html, answer, note, table

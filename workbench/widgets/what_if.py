@@ -12,9 +12,9 @@ import traitlets
 
 from workbench.core import formats
 from workbench.core.provenance import Provenance
-from workbench.measure.amdahl import amdahl, summarise_amdahl
 from workbench.models.locate import is_demonstration
 from workbench.plot import amdahl_figures, colours, pieces, stored, theme
+from workbench.study.amdahl import amdahl, summarise_amdahl
 from workbench.widgets import base, scripts
 from workbench.widgets.markup import Html
 

@@ -10,10 +10,10 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
 
 from workbench.core.errors import UnavailableError
+from workbench.core.host import engine_build
+from workbench.core.host.probes import positive
+from workbench.core.host.processor import fast_cores
 from workbench.core.progress import progress
-from workbench.host import engine_build
-from workbench.host.probes import positive
-from workbench.host.processor import fast_cores
 
 _LOG_ERROR = 4
 _errors: deque[str] = deque(maxlen=8)

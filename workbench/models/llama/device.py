@@ -9,7 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from workbench.core.errors import UnavailableError
-from workbench.host import memory
+from workbench.core.host import memory
 from workbench.models import llama
 from workbench.models.engine import CPU as CPU
 from workbench.models.engine import METAL as METAL

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.host.fresh import CrashError, in_fresh_process
+from workbench.core.host.fresh import CrashError, in_fresh_process
 from workbench.models import discovery, llama
 from workbench.models.llama import device
 from workbench.models.model import Model

@@ -6,7 +6,7 @@ from importlib import metadata
 from typing import Any
 
 from workbench.core.errors import UnavailableError
-from workbench.host import engine_build
+from workbench.core.host import engine_build
 
 
 @functools.cache

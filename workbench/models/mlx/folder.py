@@ -6,15 +6,15 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from workbench.chats import chat, formats
 from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError
-from workbench.host import memory
-from workbench.inputs import hub
-from workbench.models import chat, formats
+from workbench.core.host import memory
 from workbench.models.engine import Description
+from workbench.text import hub
 
 if TYPE_CHECKING:
-    from workbench.inputs.tokenizers import Tokenizer
+    from workbench.text.tokenizers import Tokenizer
 
 _SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
 
@@ -87,7 +87,7 @@ class MlxModel(Description):
 
     @functools.cached_property
     def tokenizer(self) -> "Tokenizer":
-        from workbench.inputs.tokenizers import tokenizer
+        from workbench.text.tokenizers import tokenizer
 
         return tokenizer(self.path)
 

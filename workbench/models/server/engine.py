@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NoReturn
 
 from workbench.core.errors import InputError, UnavailableError
-from workbench.host.probes import positive
+from workbench.core.host.probes import positive
 from workbench.models import locate
 from workbench.models.engine import CPU, Engine, LoadedModel, ModelSource, PassTimes
 from workbench.models.sampling import GREEDY, Sampling

@@ -16,8 +16,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 from workbench.core.errors import UnavailableError
+from workbench.core.host.fresh import failure_of
 from workbench.core.progress import progress
-from workbench.host.fresh import failure_of
 from workbench.models.server import program
 from workbench.models.server.program import SERVER
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from workbench.core.errors import UnavailableError
-from workbench.host.fresh import failure_of, run_program
+from workbench.core.host.fresh import failure_of, run_program
 from workbench.models.engine import CPU, METAL
 
 SERVER = "llama-server"

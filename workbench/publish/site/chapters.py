@@ -22,9 +22,9 @@ from pygments.lexers.python import PythonLexer
 
 import workbench as wb
 from workbench.core.errors import WorkbenchError, WorkbenchWarning
+from workbench.core.host.describe import machine
 from workbench.core.provenance import MEASURED
 from workbench.drafting.stages import STAGES
-from workbench.host.describe import machine
 from workbench.plot import catalogue, pieces
 from workbench.plot.drawings import DRAWINGS
 from workbench.publish.site import views

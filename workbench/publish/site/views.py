@@ -15,9 +15,9 @@ from markupsafe import Markup
 
 from workbench.core.binding import toolchain
 from workbench.core.errors import InputError
+from workbench.corpora.builtin import stdlib_parts
+from workbench.corpora.sources import Span
 from workbench.drafting.walk import MOST_CHARACTERS, MOST_TOKENS, first_settings
-from workbench.inputs.builtin import stdlib_parts
-from workbench.inputs.sources import Span
 from workbench.plot import colours, stored, theme
 from workbench.publish.site import wasm
 from workbench.publish.site.recording import record

@@ -7,7 +7,7 @@ from pathlib import Path
 from workbench.core import paths, store
 from workbench.core.binding import toolchain
 from workbench.core.errors import UnavailableError
-from workbench.host.fresh import run_program
+from workbench.core.host.fresh import run_program
 
 _SOURCES = ("*.c", "base/*.c", "builder/*.c", "formats/**/*.c", "stages/**/*.c", "web/*.c")
 _EXPORTS = """malloc free wb_stage_format wb_stage_open wb_stage_load_dynamic wb_stage_save_dynamic

@@ -7,16 +7,16 @@ from typing import Any
 
 import polars as pl
 
+from workbench.chats.reading import Reading, Recording
+from workbench.chats.requests import by_workload, in_turn
 from workbench.core.display import Shown
 from workbench.core.errors import InputError
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor import decision, recommendation
 from workbench.speculation.advisor.breakdown import breakdown
 from workbench.speculation.advisor.ranking import geometric_means, prediction_errors
-from workbench.speculation.curve import VerifyCurve
 from workbench.speculation.drafters import configured
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.reading import Reading, Recording
-from workbench.speculation.requests import by_workload, in_turn
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.loop import Run
 from workbench.speculation.runs.outcome import CaptionedRun

@@ -7,24 +7,27 @@ from dataclasses import replace
 
 import polars as pl
 
+from workbench.chats import workloads as workload_sources
+from workbench.chats.reading import Recording
+from workbench.chats.requests import MAX_TOKENS, Workloads
+from workbench.chats.workloads import Conversation
 from workbench.core import settings
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.host.conditions import measuring
 from workbench.core.provenance import ran_on
-from workbench.host.conditions import measuring
-from workbench.inputs import tokenizers
 from workbench.models import engines
+from workbench.models.curve import CurveSource, VerifyCurve
 from workbench.models.engine import Description, Engine, ModelSource
+from workbench.models.measure_curve import curve_for
 from workbench.models.model import Model
 from workbench.models.sampling import GREEDY, Sampling, server_defaults
 from workbench.models.server.engine import ServerEngine
-from workbench.speculation import workloads as workload_sources
 from workbench.speculation.advisor import static_value, verification
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.advisor.candidates import FAMILIES, candidates
 from workbench.speculation.advisor.ranking import rank, with_measurements
 from workbench.speculation.advisor.recommendation import Scope
-from workbench.speculation.curve import CurveSource, VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import (
     ConfiguredDrafter,
@@ -32,12 +35,9 @@ from workbench.speculation.drafters.configured import (
     checked_state,
     drafter,
 )
-from workbench.speculation.reading import Recording
-from workbench.speculation.requests import MAX_TOKENS, Workloads
 from workbench.speculation.runs import preparation, recording
-from workbench.speculation.runs.measure_curve import curve_for
 from workbench.speculation.runs.speedups import ARM
-from workbench.speculation.workloads import Conversation
+from workbench.text import tokenizers
 
 # A logged chat may be far deeper than is worth filling a context for.
 _DEEPEST_TIMING = 8192

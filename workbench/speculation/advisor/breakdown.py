@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError
 from workbench.core.provenance import origin_of, with_origin
 from workbench.core.statistics import over_prompts
 from workbench.speculation.drafters.configured import ConfiguredDrafter
 from workbench.speculation.drafters.drafter_type import TargetModel
-from workbench.speculation.requests import Request
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.speedups import ARM
 

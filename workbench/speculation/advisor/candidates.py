@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
-from workbench.caches.cache import Cache
 from workbench.core.errors import InputError
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.limits import Limits
-from workbench.speculation.curve import VerifyCurve
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import DRAFTER_TYPES
 from workbench.speculation.drafters.configured import ConfiguredDrafter, DrafterSource, drafter
 from workbench.speculation.drafters.drafter_type import Settings

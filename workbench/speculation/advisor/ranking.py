@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from workbench.chats.requests import Request, by_workload, in_turn
 from workbench.core import statistics
 from workbench.core.provenance import ORIGIN, joined_origin, origin_of, with_origin
-from workbench.speculation.curve import NOISY, VerifyCurve
+from workbench.models.curve import NOISY, VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.requests import Request, by_workload, in_turn
 from workbench.speculation.runs import simulate, speedups
 from workbench.speculation.runs.speedups import ARM
 

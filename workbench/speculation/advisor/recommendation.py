@@ -9,12 +9,12 @@ import polars as pl
 from workbench.core.formats import counted
 from workbench.core.provenance import Provenance, origin_of, ran_on
 from workbench.models import locate
+from workbench.models.curve import VerifyCurve
 from workbench.models.engine import Description
 from workbench.models.sampling import Sampling
 from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.candidates import FAMILIES
 from workbench.speculation.advisor.decision import OFF, ON, UNSURE, Decision, Row
-from workbench.speculation.curve import VerifyCurve
 
 _IN_MLX = "for text in wb.stream_mlx(model, tokenizer, prompt, drafter={}): print(text, end='')"
 _IN_LLAMA = "Llama(path, draft_model=wb.draft_model(path, {}), logits_all=True)"

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-from workbench.caches.cache import Cache
-from workbench.caches.operations import build_cache, open_cache
 from workbench.core import settings
 from workbench.core.provenance import MEASURED
+from workbench.corpora.corpora import Corpus, corpus
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import build_cache, open_cache
 from workbench.drafting.drafter import CacheSource, Drafter
-from workbench.inputs.corpora import Corpus, corpus
-from workbench.inputs.tokenizers import Tokenizer
 from workbench.speculation.drafters.drafter_type import ServerRules
+from workbench.text.tokenizers import Tokenizer
 
 StaticSource = CacheSource | Corpus
 DEFAULT_CORPUS = "stdlib"

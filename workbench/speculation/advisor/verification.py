@@ -7,6 +7,8 @@ from dataclasses import replace
 
 import polars as pl
 
+from workbench.chats.reading import Recording
+from workbench.chats.requests import Request, in_turn
 from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.models.engine import Engine
 from workbench.models.sampling import Sampling
@@ -17,8 +19,6 @@ from workbench.speculation.advisor.ranking import geometric_means, with_measurem
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
 from workbench.speculation.drafters.drafter_type import ServerRules
-from workbench.speculation.reading import Recording
-from workbench.speculation.requests import Request, in_turn
 from workbench.speculation.runs import recording
 from workbench.speculation.runs.pinned import run_pinned
 from workbench.speculation.runs.served import run_served

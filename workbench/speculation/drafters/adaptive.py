@@ -6,19 +6,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from workbench.chats.requests import Request
 from workbench.core import paths
 from workbench.core.binding import Handle, call, lib, new
 from workbench.core.checks import as_token_ids
 from workbench.core.store import PathLike, user_path
 from workbench.drafting.drafter import CacheSource, checked_caches
 from workbench.drafting.native_drafter import NativeDrafter
-from workbench.inputs.tokenizers import Tokenizer
-from workbench.speculation.curve import TYPICAL_CPU, VerifyCurve
+from workbench.models.curve import TYPICAL_CPU, VerifyCurve
 from workbench.speculation.drafters.drafter_type import DrafterType, Settings, TargetModel
 from workbench.speculation.drafters.live import LiveDrafter, LiveNativeDrafter, LivePythonDrafter
 from workbench.speculation.drafters.memory import read_answers
 from workbench.speculation.drafters.primer import primer_for
-from workbench.speculation.requests import Request
+from workbench.text.tokenizers import Tokenizer
 
 WEIGHTS: int = lib.WB_ADAPTIVE_WEIGHTS
 LONGEST_DRAFT: int = lib.WB_ADAPTIVE_MAX_BATCH - 1

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
+from workbench.chats.requests import Request
 from workbench.core.checks import Tokens, as_token_ids, whole_number
 from workbench.core.errors import InputError
 from workbench.drafting.native_drafter import MAX_DRAFT, NativeDrafter
@@ -25,7 +26,6 @@ from workbench.speculation.drafters.live import (
     LivePythonDrafter,
 )
 from workbench.speculation.drafters.server_types import SERVER_TYPES, combined
-from workbench.speculation.requests import Request
 
 # Tokens appended in one call, so that a long text can be interrupted.
 _APPEND_SLICE = 1 << 15

@@ -12,9 +12,9 @@ from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
 from workbench.drafting.drafter import checked_caches
 from workbench.drafting.native_drafter import MAX_DRAFT, NativeDrafter
-from workbench.inputs.tokenizers import Tokenizer
-from workbench.speculation.curve import VerifyCurve
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.live import LiveDrafter, LiveNativeDrafter
+from workbench.text.tokenizers import Tokenizer
 
 Settings = dict[str, Any]
 

@@ -10,7 +10,7 @@ import numpy as np
 from workbench.core import store
 from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, WorkbenchError, WorkbenchWarning
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.text.tokenizers import Tokenizer
 
 VERSION = 1
 MOST_TOKENS = 1 << 18

@@ -12,7 +12,7 @@ import numpy as np
 from workbench.core import paths
 from workbench.core.binding import Handle, lib
 from workbench.core.checks import TokenArray
-from workbench.inputs.tokenizers import Tokenizer
+from workbench.text.tokenizers import Tokenizer
 
 SAMPLE_FOLDER = paths.DATA / "workloads" / "primer"
 NAMED_PIECES: int = lib.WB_ADAPTIVE_SORTS - lib.WB_SHAPES

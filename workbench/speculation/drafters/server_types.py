@@ -6,10 +6,10 @@ import shlex
 from collections.abc import Callable
 from typing import Any
 
-from workbench.caches.operations import open_cache
 from workbench.core import store
 from workbench.core.binding import call, lib, long_call, new
 from workbench.core.errors import InputError
+from workbench.drafting.caches.operations import open_cache
 from workbench.drafting.drafter import Drafter, checked_caches, readable_by
 from workbench.drafting.limits import Limits, native_limits
 from workbench.drafting.stages import checked_stage

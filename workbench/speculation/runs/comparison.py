@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from workbench.chats import workloads as workload_sources
+from workbench.chats.requests import MAX_TOKENS, Workloads, by_workload
 from workbench.core import settings
 from workbench.core.checks import whole_number
+from workbench.core.host.conditions import measuring
 from workbench.core.provenance import with_ran_on
 from workbench.drafting.drafter import CacheSource
-from workbench.host.conditions import measuring
+from workbench.models.curve import CurveSource, VerifyCurve
 from workbench.models.engine import ModelSource
 from workbench.models.engines import engine_for
-from workbench.speculation import workloads as workload_sources
-from workbench.speculation.curve import CurveSource, VerifyCurve
+from workbench.models.measure_curve import curve_for
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import drafter
-from workbench.speculation.requests import MAX_TOKENS, Workloads, by_workload
 from workbench.speculation.runs import preparation, recording, speedups
-from workbench.speculation.runs.measure_curve import curve_for
 from workbench.speculation.runs.pinned import run_pinned
 
 

@@ -6,20 +6,20 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from workbench.chats.requests import MAX_TOKENS, Request
 from workbench.core.checks import TokenArray, Tokens, as_token_ids, whole_number
 from workbench.core.errors import InputError
 from workbench.models.engine import Engine, ModelSource
 from workbench.models.engines import engine_for
+from workbench.models.measure_curve import stored_curve
 from workbench.models.mlx.engine import MlxEngine
 from workbench.models.sampling import MAX_SEED, Sampling
 from workbench.speculation.drafters import configured
 from workbench.speculation.drafters.configured import ConfiguredDrafter, DrafterSource
 from workbench.speculation.drafters.drafter_type import TargetModel
 from workbench.speculation.drafters.live import NO_FEEDBACK, LiveDrafter
-from workbench.speculation.requests import MAX_TOKENS, Request
 from workbench.speculation.runs import preparation
 from workbench.speculation.runs.loop import Run
-from workbench.speculation.runs.measure_curve import stored_curve
 
 
 def _prepared(drafter: DrafterSource, engine: Engine) -> tuple[ConfiguredDrafter, TargetModel]:

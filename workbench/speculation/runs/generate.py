@@ -7,22 +7,22 @@ from contextlib import ExitStack
 
 import numpy as np
 
+from workbench.chats.chat import Messages
+from workbench.chats.requests import MAX_TOKENS, Request
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
+from workbench.core.host.conditions import measuring
 from workbench.core.progress import progress
 from workbench.core.provenance import origin_of
-from workbench.host.conditions import measuring
-from workbench.models.chat import Messages
 from workbench.models.engine import ModelSource
 from workbench.models.engines import engine_for
+from workbench.models.measure_curve import stored_curve
 from workbench.models.sampling import GREEDY, MAX_SEED, Sampling, server_defaults
 from workbench.models.stepwise import Session
 from workbench.speculation.drafters import configured
 from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.requests import MAX_TOKENS, Request
 from workbench.speculation.runs import preparation, recording
 from workbench.speculation.runs.loop import Run
-from workbench.speculation.runs.measure_curve import stored_curve
 from workbench.speculation.runs.outcome import Divergence, Generation
 
 

@@ -7,6 +7,7 @@ A guess is kept only if the sampler draws it, so the output is distributed as wi
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Self
 
+from workbench.chats.requests import Request
 from workbench.core.progress import Progress
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.stepwise import Logits, Session
@@ -14,7 +15,6 @@ from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
 from workbench.speculation.drafters.live import NO_FEEDBACK, LiveDrafter
 from workbench.speculation.drafters.memory import keep_answer
-from workbench.speculation.requests import Request
 
 TIMINGS = ("draft_ms", "verify_ms", "sample_ms", "rollback_ms", "total_ms")
 _MS = 1e-6

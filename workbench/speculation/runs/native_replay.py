@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from workbench.chats.requests import Request
 from workbench.core.binding import Handle, lib, new, pointer_to, query, raise_for
+from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import Progress
-from workbench.host.processor import usable_cpus
 from workbench.speculation.drafters.built_in import DRAFTER_TYPES
 from workbench.speculation.drafters.configured import ConfiguredDrafter
 from workbench.speculation.drafters.drafter_type import TargetModel
-from workbench.speculation.requests import Request
 
 COUNTS = ("tokens", "steps", "drafting_steps", "drafted", "accepted")
 # wb_score and wb_scored_step.

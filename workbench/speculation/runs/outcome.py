@@ -8,9 +8,9 @@ import polars as pl
 from workbench.core.checks import whole_number
 from workbench.core.display import Shown
 from workbench.core.provenance import MEASURED, with_ran_on
-from workbench.inputs.tokenizers import Tokenizer
 from workbench.speculation.runs.loop import TIMINGS, Run
 from workbench.speculation.runs.reasons import cache_reason
+from workbench.text.tokenizers import Tokenizer
 
 
 @dataclass(frozen=True)

@@ -9,14 +9,14 @@ from typing import Any
 
 import polars as pl
 
+from workbench.chats.requests import Request, in_turn
+from workbench.core.host.conditions import measuring
 from workbench.core.progress import Progress, progress
 from workbench.core.provenance import MEASURED, origin_of, with_origin
-from workbench.host.conditions import measuring
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.stepwise import Session
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.requests import Request, in_turn
 from workbench.speculation.runs.loop import TIMINGS, Run
 from workbench.speculation.runs.simulate import COUNTS
 

@@ -3,14 +3,14 @@
 import warnings
 from collections.abc import Iterable, Sequence
 
-from workbench.caches.cache import Cache
-from workbench.caches.operations import open_cache
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import open_cache
 from workbench.drafting.drafter import CacheSource
-from workbench.inputs.tokenizers import Tokenizer
 from workbench.models.engine import Engine
 from workbench.speculation.drafters.configured import ConfiguredDrafter, DrafterSource, drafter
-from workbench.speculation.requests import Request
+from workbench.text.tokenizers import Tokenizer
 
 # An answer counts as part of a cache's corpus if the cache holds this many of its rarest 3-grams.
 _LEAK_PROBES = 20

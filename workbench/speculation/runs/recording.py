@@ -11,26 +11,26 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.core import store
-from workbench.core.checks import whole_number
-from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.core.progress import progress
-from workbench.inputs.chats import with_reasoning_apart
-from workbench.models import formats
-from workbench.models.engine import Description, LoadedModel
-from workbench.models.sampling import GREEDY, Sampling
-from workbench.speculation.reading import BEYOND_MAX_PROMPTS, LeftOut, Reading, Recording, summary
-from workbench.speculation.requests import (
+from workbench.chats import formats
+from workbench.chats.chats import with_reasoning_apart
+from workbench.chats.logged import Scribe
+from workbench.chats.reading import BEYOND_MAX_PROMPTS, LeftOut, Reading, Recording, summary
+from workbench.chats.requests import (
     TRANSCRIPTS_VERSION,
     Request,
     read_transcripts,
     write_transcripts,
 )
-from workbench.speculation.runs.logged import Scribe
-from workbench.speculation.workloads import Conversation, Item
+from workbench.chats.workloads import Conversation, Item
+from workbench.core import store
+from workbench.core.checks import whole_number
+from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.progress import progress
+from workbench.models.engine import Description, LoadedModel
+from workbench.models.sampling import GREEDY, Sampling
 
 if TYPE_CHECKING:
-    from workbench.inputs.tokenizers import Tokenizer
+    from workbench.text.tokenizers import Tokenizer
 
 # An answer can take more tokens when its text is encoded again as part of the next prompt.
 _SLACK_A_TURN = 64

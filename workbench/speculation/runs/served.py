@@ -11,18 +11,18 @@ from contextlib import ExitStack
 import polars as pl
 import psutil
 
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError, UnavailableError
+from workbench.core.host.conditions import measuring
 from workbench.core.progress import progress
 from workbench.core.provenance import MEASURED, with_origin
 from workbench.core.statistics import in_turns
-from workbench.host.conditions import measuring
 from workbench.models import locate
 from workbench.models.engine import CPU
 from workbench.models.sampling import GREEDY, MAX_SEED, Sampling
 from workbench.models.server.engine import ServerEngine
 from workbench.models.server.process import Completion, Server
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.requests import Request
 
 Arms = Mapping[str, Sequence[ConfiguredDrafter]] | Sequence[ConfiguredDrafter]
 # These keep nothing between requests, so they can skip those that they are not timed on.

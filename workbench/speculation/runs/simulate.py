@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from workbench.chats.requests import Request
 from workbench.core.errors import InputError
 from workbench.core.progress import Progress, progress
 from workbench.core.statistics import centre
-from workbench.speculation.curve import VerifyCurve
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.requests import Request
 from workbench.speculation.runs import native_replay
 from workbench.speculation.runs.loop import Run, Step
 from workbench.speculation.runs.native_replay import COUNTS, SCORE, STEP, Team

@@ -12,8 +12,8 @@ from workbench.core.errors import InputError
 from workbench.core.formats import counted
 from workbench.drafting.drafter import CacheSource, checked_caches
 from workbench.drafting.walk import Walker, first_settings
-from workbench.inputs.tokenizers import TokenizerSource
-from workbench.inputs.tokenizers import tokenizer as load_tokenizer
+from workbench.text.tokenizers import TokenizerSource
+from workbench.text.tokenizers import tokenizer as load_tokenizer
 from workbench.widgets import base, scripts
 from workbench.widgets.characters import with_characters
 from workbench.widgets.markup import Html, div, token_chip

@@ -7,11 +7,11 @@ import polars as pl
 
 from workbench.core import formats, paths
 from workbench.core.settings import defaults
+from workbench.corpora.corpora import CorpusSource
 from workbench.drafting.stages import TUNED_LADDER
-from workbench.inputs.corpora import CorpusSource
-from workbench.measure.benchmark import benchmark
 from workbench.plot import gain_figures, pieces
 from workbench.plot.view import FigureView
+from workbench.study.benchmark import benchmark
 from workbench.widgets import base
 from workbench.widgets.markup import Html, div, join, provenance, tiles
 from workbench.widgets.steppers import controls, listings

@@ -5,8 +5,8 @@ import polars as pl
 
 from workbench.core import formats, statistics
 from workbench.core.errors import InputError
+from workbench.corpora.corpora import CorpusSource
 from workbench.drafting.stages import STAGES
-from workbench.inputs.corpora import CorpusSource
 from workbench.plot import gain_figures, theme
 from workbench.plot.view import FigureView
 from workbench.widgets import base

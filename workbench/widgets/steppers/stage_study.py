@@ -6,17 +6,17 @@ from collections import Counter
 
 import polars as pl
 
-from workbench.caches.cache import Cache
-from workbench.caches.operations import build_cache
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
+from workbench.corpora.corpora import CorpusSource
+from workbench.corpora.corpora import corpus as open_corpus
 from workbench.drafting import inspection, probe_programs
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.stages import STAGES
-from workbench.inputs.corpora import CorpusSource
-from workbench.inputs.corpora import corpus as open_corpus
-from workbench.measure.benchmark import size_label
 from workbench.plot import pieces
 from workbench.plot.text import token_text
+from workbench.study.benchmark import size_label
 from workbench.widgets.steppers.diagram import Strip
 from workbench.widgets.steppers.layouts import DrawnLookup
 

@@ -1,0 +1,135 @@
+"""Prompts against llama-server's own, and answers as each kind of template has them written."""
+
+import json
+import shutil
+import socket
+import subprocess
+import time
+import urllib.request
+from contextlib import suppress
+
+import pytest
+
+from tests.chats.chat_files import CALL
+from workbench.chats.chat import Template
+
+EACH = "{% for m in messages %}[{{ m.role }}]"
+NEXT = "<|im_end|>{% endfor %}{% if add_generation_prompt %}[assistant]"
+PLAIN = EACH + "{{ m.content }}" + NEXT + "{% endif %}"
+NO_SYSTEM = "{% if messages[0].role == 'system' %}{{ raise_exception('No') }}{% endif %}" + PLAIN
+THINKING = (
+    EACH + "{% if m.role == 'assistant' and loop.last %}<think>{{ m.reasoning_content }}</think>"
+    "{% endif %}{{ m.content }}" + NEXT + "<think>{% if not enable_thinking %}</think>{% endif %}"
+    "{% endif %}"
+)
+FORGETTING = EACH + "{{ m.content }}" + NEXT + "<think>{% endif %}"
+CHANNELS = (
+    (
+        EACH + "{% if m.thinking %}<|channel|>analysis {{ m.thinking }}{% endif %}"
+        "{% if m.role == 'assistant' %}<|channel|>final {% endif %}{{ m.content }}"
+    )
+    + NEXT
+    + "{% endif %}"
+)
+CALLS = "{{ m.content }}{% for c in m.tool_calls or [] %}<{{ c.function.name }}>"
+MAPPING = (
+    "{% set names = [] %}{% for t in tools or [] %}{% set _ = names.append(t.function.name) %}"
+    "{% endfor %}{{ names | join(',') }}" + EACH + CALLS
+    + "{% for k, v in c.function.arguments | items %}{{ k }}={{ v }}{% endfor %}{% endfor %}"
+    + NEXT + "{% endif %}"
+)  # fmt: skip
+TEXT = EACH + CALLS + "{{ '' + c.function.arguments }}{% endfor %}" + NEXT + "{% endif %}"
+PARSING = TEXT.replace(
+    "'' + c.function.arguments", "(c.function.arguments | from_json).values() | join"
+)
+
+ASK, SAID = {"role": "user", "content": "Q"}, {"role": "assistant", "content": "A"}
+THOUGHT, CALLED = SAID | {"reasoning_content": "why"}, SAID | {"tool_calls": [CALL]}
+TALK = [{"role": "developer", "content": "Be brief."}, ASK, SAID, ASK]
+USING = [ASK, CALLED, {"role": "tool", "tool_call_id": "c1", "content": "06:10"}]
+TOOLS = [{"type": "function", "function": {"name": "tides", "description": "", "parameters": {}}}]
+PROMPTS = {
+    "developer": (PLAIN, TALK, [], "[system]Be brief.<|im_end|>[user]Q"),
+    "no system": (NO_SYSTEM, TALK, [], "[user]Be brief.\nQ<|im_end|>"),
+    "thinking": (THINKING, [ASK], [], "[user]Q<|im_end|>[assistant]<think>"),
+    "mapping": (MAPPING, USING, TOOLS, "tides[user]Q<|im_end|>[assistant]A<tides>port=Skarv"),
+    "text": (TEXT, USING, TOOLS, '[user]Q<|im_end|>[assistant]A<tides>{"port": "Skarv"}'),
+}
+
+
+def template(source):
+    return Template(source, eos="</s>", ends=("</s>", "<|im_end|>"))
+
+
+@pytest.mark.parametrize("name", PROMPTS)
+def test_roles_tools_and_thinking(name):
+    source, messages, tools, start = PROMPTS[name]
+    assert template(source).prompt(messages, tools).startswith(start)
+
+
+@pytest.mark.parametrize(
+    ("source", "message", "lead", "text"),
+    [
+        (THINKING, SAID, "", "A"),
+        (THINKING, THOUGHT, "", "why</think>A"),
+        (FORGETTING, SAID, "\n</think>\n\n", "A"),
+        (FORGETTING, THOUGHT, "", "why\n</think>\n\nA"),
+        (CHANNELS, THOUGHT, "", "<|channel|>analysis why<|channel|>final A"),
+        (MAPPING, CALLED, "", "A<tides>port=Skarv"),
+        (
+            MAPPING.replace("[assistant]", "[assistant]<t>"),
+            CALLED | {"content": ""},
+            "",
+            "<tides>port=Skarv",
+        ),
+        (PARSING, CALLED, "", "A<tides>Skarv"),
+        (
+            MAPPING.replace("{{ m.content }}", "{{ m.content if not m.tool_calls }}"),
+            CALLED,
+            "",
+            "A\n<tides>port=Skarv",
+        ),
+        (
+            MAPPING.replace("m.tool_calls or []", "m.tool_calls or [] if not m.content"),
+            CALLED,
+            "",
+            "A\n<tides>port=Skarv",
+        ),
+    ],
+    ids=range(10),
+)
+def test_an_answer_is_written_whole(source, message, lead, text):
+    written = template(source).written(message, thinking="reasoning_content" in message)
+    assert written == (lead, f"{text}<|im_end|>")
+
+
+@pytest.mark.parametrize(
+    ("source", "end"),
+    [(THINKING, "</think>So"), (FORGETTING, "</think>\n\nSo"), (CHANNELS, "<|channel|>final So")],
+    ids=range(3),
+)
+def test_a_begun_answer_is_no_thought(source, end):
+    assert template(source).begun("Q", "So").endswith(end)
+
+
+@pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama-server")
+@pytest.mark.parametrize("name", PROMPTS)
+def test_llama_server_builds_the_same_prompt(name, tiny_models):
+    source, messages, tools, _ = PROMPTS[name]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = ["llama-server", "-m", tiny_models["llama"].path, "-t", "1", "-c", "256", "--jinja"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--chat-template", source]
+    body = json.dumps({"messages": messages} | ({"tools": tools} if tools else {})).encode()
+    direct, theirs = urllib.request.build_opener(urllib.request.ProxyHandler({})), None
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as server:
+        try:
+            deadline = time.monotonic() + 20
+            while theirs is None and server.poll() is None and time.monotonic() < deadline:
+                time.sleep(0.05)
+                url = f"http://127.0.0.1:{port}/apply-template"
+                with suppress(OSError), direct.open(url, body, timeout=5) as reply:
+                    theirs = json.load(reply)["prompt"]
+        finally:
+            server.kill()
+    assert template(source).prompt(messages, tools) == theirs

@@ -1,0 +1,1 @@
+"""A corpus: text, a log or token ids, as one stream of ids."""

@@ -1,0 +1,197 @@
+"""How many different tokens follow each n-gram, counted by key and by lookup."""
+
+import numbers
+import os
+import warnings
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from workbench.core.checks import TokenArray, whole_number
+from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.progress import progress
+from workbench.core.store import user_path
+from workbench.corpora.corpora import BUILT_IN, Corpus, CorpusSource, corpus
+from workbench.drafting.caches.cache import Cache
+from workbench.drafting.caches.operations import ngram_follower_counts, open_cache
+from workbench.drafting.caches.records import MAX_NGRAM
+from workbench.study.several import each_of
+from workbench.text.tokenizers import TokenizerSource
+
+SCHEMA = pl.Schema(
+    {
+        "corpus": pl.String,
+        "tokenizer": pl.String,
+        "size_mb": pl.Float64,
+        "n": pl.Int64,
+        "followers": pl.Int64,
+        "ngrams": pl.Int64,
+        "lookups": pl.Int64,
+    }
+)
+# The native and constmap magic numbers, and the padding in a llama file's first key.
+_CACHE_MARKS = (b"PLWBNGRM", b"ggngcmap", b"\xff" * 4)
+
+
+def followers(
+    source: CorpusSource | Cache | Mapping[str, CorpusSource] = "stdlib",
+    *,
+    text: CorpusSource | Mapping[str, CorpusSource] | None = None,
+    n: int | Iterable[int] = 2,
+    sizes_mb: Iterable[float] | None = None,
+    tokenizers: Mapping[str, TokenizerSource] | None = None,
+) -> pl.DataFrame:
+    """How many `ngrams` have each number of `followers`, for each `n` and prefix of a corpus.
+
+    With a held-out `text`, `lookups` is how many of its positions find one of those n-grams.
+    Corpora by name, and `tokenizers` by name, count each corpus under each tokenizer.
+    """
+    orders = [whole_number("n", order, 1, MAX_NGRAM) for order in _listed(n)]
+    if isinstance(source, Mapping) or isinstance(text, Mapping) or tokenizers is not None:
+        sizes = None if sizes_mb is None else _listed(sizes_mb)
+        return each_of(
+            lambda one, held_out: followers(one, text=held_out, n=orders, sizes_mb=sizes),
+            source,
+            text,
+            tokenizers,
+        )
+    opened = corpus_or_cache(source)
+    tokenizer = None if isinstance(opened, Cache) else opened.tokenizer
+    held_out = None
+    if text is not None:
+        replayed = corpus(text, tokenizer=tokenizer)
+        if isinstance(opened, Cache):
+            opened.require_tokenizer(replayed.tokenizer)
+        held_out = replayed.tokens()
+    if isinstance(opened, Cache):
+        if orders != [2] or sizes_mb is not None:
+            raise InputError("A cache has one size and one n; give the corpus that it came from.")
+        return _of_cache(opened, held_out)
+
+    prefixes = [opened] if sizes_mb is None else _prefixes(opened, _listed(sizes_mb))
+    by_size = {prefix.size_bytes: prefix for prefix in prefixes}
+    frames = []
+    with progress("Counting followers", len(by_size) * len(orders)) as bar:
+        for size, prefix in sorted(by_size.items()):
+            if held_out is not None or len(orders) > 1:
+                prefix.tokens()  # Stores the ids, so that several passes tokenise once.
+            for order in dict.fromkeys(orders):
+                hits = None if held_out is None else _hits_in_corpus(prefix, held_out, order)
+                labels = (opened.name, tokenizer.name if tokenizer else None, size / 1e6, order)
+                frames.append(_labelled(ngram_follower_counts(prefix, order), hits, *labels))
+                bar.advance()
+    return pl.concat(frames)
+
+
+def summarise_followers(counts: pl.DataFrame) -> pl.DataFrame:
+    """A row for each distribution in the frame from `followers`."""
+    each, ngrams, lookups = pl.col("followers"), pl.col("ngrams"), pl.col("lookups")
+    hits = pl.when(lookups.sum() > 0).then(lookups.sum())
+    keys = [key for key in ("machine", "corpus", "tokenizer", "size_mb", "n") if key in counts]
+    return counts.group_by(keys, maintain_order=True).agg(
+        ngrams=ngrams.sum(),
+        pairs=(each * ngrams).sum(),
+        single_follower=ngrams.filter(each == 1).sum(),
+        max_followers=each.max(),
+        single_share=ngrams.filter(each == 1).sum() / ngrams.sum(),
+        mean_followers=(each * ngrams).sum() / ngrams.sum(),
+        single_share_of_lookups=lookups.filter(each == 1).sum() / hits,
+        mean_followers_per_lookup=(each * lookups).sum() / hits,
+    )
+
+
+def corpus_or_cache(source: CorpusSource | Cache, **corpus_options: Any) -> Corpus | Cache:
+    """Tells one from the other by content. A damaged cache is an error, never read as text."""
+    if isinstance(source, Cache):
+        return source
+    if isinstance(source, str | os.PathLike) and source not in BUILT_IN:
+        path = user_path(source)
+        if os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 (never raises)
+            try:
+                return open_cache(path)
+            except InputError:
+                with path.open("rb") as file:
+                    head = file.read(16)
+                if any(mark in head for mark in _CACHE_MARKS):
+                    raise
+    return corpus(source, **corpus_options)
+
+
+def _listed(values: Any) -> list[Any]:
+    several = isinstance(values, Iterable) and not isinstance(values, str | numbers.Number)
+    listed = list(values) if several else [values]
+    if not listed:
+        raise InputError("n and sizes_mb each need at least one value.")
+    return listed
+
+
+def _prefixes(whole: Corpus, sizes_mb: list[float]) -> list[Corpus]:
+    """Sizes that end within the first line are left out, as long as another one remains."""
+    prefixes = []
+    empty: list[float] = []
+    for size in sizes_mb:
+        try:
+            prefixes.append(whole.prefix(size))
+        except InputError:
+            if not isinstance(size, numbers.Real) or not size > 0:
+                raise
+            empty.append(size)
+    if not prefixes:
+        return [whole.prefix(max(empty))]  # which says why
+    if empty:
+        listed = " or ".join(f"{size * 1e6:,.0f}" for size in sorted(empty))
+        message = (
+            f"{whole.name} has no whole line in its first {listed} bytes, so that is left out."
+        )
+        warnings.warn(message, WorkbenchWarning, stacklevel=3)
+    return prefixes
+
+
+def _of_cache(cache: Cache, held_out: TokenArray | None) -> pl.DataFrame:
+    histogram = cache.follower_histogram()
+    order = None if cache.summary.not_bigrams else 2
+    hits = None
+    if held_out is not None:
+        if order is None:
+            raise InputError(f"{cache.path} is a dynamic cache; lookups need a static one.")
+        known = cache.ngrams().rename({"first": "token0", "second": "token1"})
+        hits = known.join(_lookups(held_out, 2), on=["token0", "token1"])
+    return _labelled(histogram, hits, cache.path.name, None, None, order)
+
+
+def _hits_in_corpus(source: Corpus, held_out: TokenArray, n: int) -> pl.DataFrame:
+    """Keeps only the n-grams that the text looks up, so the corpus need not fit in memory."""
+    wanted = _lookups(held_out, n)
+    key = wanted.columns[:n]
+    carried = np.empty(0, np.int32)
+    found = [_windows(carried, n + 1)]
+    for block in source.token_blocks():
+        tokens = np.concatenate([carried, block])
+        found.append(_windows(tokens, n + 1).join(wanted, on=key, how="semi").unique())
+        carried = tokens[-n:]
+        if len(found) > 32:
+            found = [pl.concat(found).unique()]
+    return pl.concat(found).unique().group_by(key).len("followers").join(wanted, on=key)
+
+
+def _lookups(tokens: TokenArray, n: int) -> pl.DataFrame:
+    """How often each n-gram is looked up in order to guess a next token of the text."""
+    windows = _windows(tokens[:-1], n)
+    return windows.group_by(windows.columns).len("lookups")
+
+
+def _windows(tokens: TokenArray, length: int) -> pl.DataFrame:
+    rows = max(len(tokens) - length + 1, 0)
+    return pl.DataFrame({f"token{at}": tokens[at : at + rows] for at in range(length)})
+
+
+def _labelled(histogram: pl.DataFrame, hits: pl.DataFrame | None, *labels: Any) -> pl.DataFrame:
+    if hits is None:
+        histogram = histogram.with_columns(lookups=None)
+    else:
+        sums = hits.cast(pl.Int64).group_by("followers").agg(pl.col("lookups").sum())
+        histogram = histogram.join(sums, on="followers", how="left").fill_null(0)
+    constants = {name: pl.lit(value) for name, value in zip(SCHEMA, labels, strict=False)}
+    return histogram.with_columns(**constants).select(*SCHEMA).cast(SCHEMA).sort("followers")
