@@ -1,15 +1,18 @@
 """Helpers that tests of several areas share."""
 
+import io
 import os
 import shutil
 import subprocess
 import sys
+import warnings
+from contextlib import redirect_stderr, redirect_stdout
 from pathlib import Path
 
 import pytest
 
 import workbench as wb
-from workbench.core.errors import UnavailableError
+from workbench.core.errors import UnavailableError, WorkbenchWarning
 
 ROOT = Path(__file__).resolve().parent.parent
 RELEASED_RUN = ROOT / "tests" / "released" / "recorded_run"  # as 3782ac8 shipped it
@@ -36,6 +39,32 @@ def default_model():
         pytest.skip(str(error))
 
 
-def run_cli(*arguments, **options):
+def run_cli(*arguments):
+    """Runs a command in this process, which saves starting Python. It returns as `run` does."""
+    from workbench.cli import main
+
+    stdout, stderr, status = io.StringIO(), io.StringIO(), 0
+
+    def show(message, *where, **_):
+        stderr.write(warnings.formatwarning(message, *where[:3]))
+
+    with (
+        pytest.MonkeyPatch.context() as patch,
+        redirect_stdout(stdout),
+        redirect_stderr(stderr),
+        warnings.catch_warnings(),
+    ):
+        patch.setattr(sys, "argv", ["workbench", *map(str, arguments)])
+        patch.setattr(warnings, "formatwarning", warnings.formatwarning)  # main replaces it
+        warnings.simplefilter("default", WorkbenchWarning)
+        warnings.showwarning = show
+        try:
+            main()
+        except SystemExit as end:
+            status = end.code or 0
+    return subprocess.CompletedProcess(arguments, status, stdout.getvalue(), stderr.getvalue())
+
+
+def run_cli_process(*arguments, **options):
     command = [sys.executable, "-m", "workbench", *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, **options)
