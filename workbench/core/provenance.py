@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self, cast
+from typing import Any, Literal, Protocol, Self, cast, get_args
 
 import polars as pl
 
@@ -12,49 +12,80 @@ ORIGIN = ("device", "engine")
 DRAFTING = {"device": "CPU", "engine": "the workbench's C library"}
 
 Kind = Literal["measured", "published", "estimated", "typed in"]
+KINDS = get_args(Kind)
 _SOURCE = re.compile(r"(measured|published|estimated|typed in)(?: here| on (.*))?(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
 class Provenance:
-    """`source` is its text in a table's column of that name; `str` adds the device and engine."""
+    """Kept as columns in a table, and made into a sentence by `str` only when it is shown."""
 
     kind: Kind
-    detail: str = ""
+    detail: str = ""  # The citation, or the method of an estimate.
     machine: str | None = None  # None is the machine that runs this.
     device: str | None = None
     engine: str | None = None
 
     @classmethod
-    def parse(cls, source: str) -> Self:
-        """Reads a `source` cell. Words that are not ours were typed in by somebody."""
-        if not (found := _SOURCE.fullmatch(source)):
-            return cls("typed in", source)
-        detail = found[3].strip(" ,")
-        return cls(cast(Kind, found[1]), re.sub(r"^\((.*)\)$", r"\1", detail), found[2])
+    def of(cls, rows: pl.DataFrame | Mapping[str, Any], prefix: str = "") -> Self:
+        """Of a row, or of a frame's first. A row with no `source` was measured.
 
-    @classmethod
-    def of(cls, timings: pl.DataFrame) -> Self:
-        """Of a frame's first row. A frame with no `source` was measured."""
-        row = timings.row(0, named=True) if timings.height else {}
-        found = cls.parse(row.get("source") or "measured")
-        where = {name: row[name] for name in ("machine", *ORIGIN) if row.get(name)}
-        return replace(found, **where)
+        With a prefix such as "generation", reads `generation_source` and `generation_detail`.
+        """
+        if isinstance(rows, pl.DataFrame):
+            rows = rows.row(0, named=True) if rows.height else {}
+        kind = rows.get(f"{prefix}_source" if prefix else "source") or "measured"
+        detail = rows.get(f"{prefix or 'source'}_detail") or ""
+        if kind not in KINDS:  # A user's own frame, with a source in their words.
+            kind, detail = "typed in", kind
+        return cls(
+            cast(Kind, kind), detail, rows.get("machine"), rows.get("device"), rows.get("engine")
+        )
+
+    def cells(self) -> dict[str, str | None]:
+        """Its part of a row. `machine` is left out for this one."""
+        cells = {"source": self.kind, "source_detail": self.detail or None}
+        if self.machine:
+            cells["machine"] = self.machine
+        return cells | {"device": self.device, "engine": self.engine}
+
+    def stamp(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Adds its columns. What it does not know, such as each row's device, is left as it is."""
+        return frame.with_columns(
+            pl.lit(cell, pl.String).alias(name)
+            for name, cell in self.cells().items()
+            if cell is not None or name not in frame.columns
+        )
 
     @property
-    def source(self) -> str:
+    def label(self) -> str:
+        """The sentence without the device and the engine, for a legend."""
         words: str = self.kind
         if self.kind == "measured":
             words += f" on {self.machine}" if self.machine else " here"
         return f"{words} ({self.detail})" if self.detail else words
 
     def __str__(self) -> str:
-        return with_ran_on(self.source, vars(self))
+        return f"{self.label} {ran_on(self.cells())}".rstrip()
+
+    @classmethod
+    def parse(cls, source: str) -> Self:
+        """Reads the sentence that older files hold. Only their loaders call this."""
+        if not (found := _SOURCE.fullmatch(source)):
+            return cls("typed in", source)
+        detail = found[3].strip(" ,")
+        return cls(cast(Kind, found[1]), re.sub(r"^\((.*)\)$", r"\1", detail), found[2])
+
+    @property
+    def source(self) -> str:
+        return self.label
 
 
 MEASURED = Provenance("measured")
 ESTIMATED = Provenance("estimated")
 TYPED = Provenance("typed in")
+# Drafting never uses a GPU, wherever the model runs.
+MEASURED_DRAFTING = Provenance("measured", device="CPU", engine="the workbench's C library")
 
 
 def located(source: str, machine: str) -> str:

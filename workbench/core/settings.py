@@ -6,6 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar
+
+Size = TypeVar("Size")
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,19 @@ QUICK = Defaults(
 _asked = ContextVar("quick", default=False)
 
 
+def is_quick() -> bool:
+    """True inside `quick_mode`, or when WORKBENCH_QUICK is set."""
+    return _asked.get() or os.environ.get("WORKBENCH_QUICK", "") not in ("", "0")
+
+
+def sized(full: Size, quick: Size) -> Size:
+    """Whichever applies now. Call it when the work starts, not when a module is imported."""
+    return quick if is_quick() else full
+
+
 def defaults() -> Defaults:
     """QUICK inside `quick_mode`, or when WORKBENCH_QUICK is set, and otherwise FULL."""
-    return QUICK if _asked.get() or os.environ.get("WORKBENCH_QUICK", "") not in ("", "0") else FULL
+    return sized(FULL, QUICK)
 
 
 def lesson_sizes() -> tuple[list[float], float, int]:
