@@ -1,0 +1,248 @@
+"""A user's file as rows: JSON, CSV, Parquet, or a zip of JSON. Each row knows its place."""
+
+import csv
+import io
+import json
+import re
+import warnings
+import zipfile
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+from workbench.core.errors import InputError
+from workbench.text import files
+
+Format = Literal["json", "csv", "parquet", "zip"]
+
+USUAL_COLUMNS = ("text", "messages", "conversations", "conversation", "content")
+JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
+
+_PARQUET_BATCH_ROWS = 2048
+_JSON_START = re.compile(r'[\s\[]*\{\s*"')
+# Also comment lines, and the fences of a Markdown code block.
+_BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\x1e\x1a\0]+|(?://|#|```).*\n)*+")
+_BETWEEN_LOGGED_ROWS = re.compile(r"(?:[\s,\[\]]+|[^{].*\n)*+")
+
+
+class Row(NamedTuple):
+    place: str  # such as "chats.jsonl, line 7"
+    value: Any
+
+
+class Damaged(NamedTuple):
+    """The value of a row that cannot be read."""
+
+    place: str
+    reason: str
+
+
+def named_format(path: Path) -> Format | None:
+    """What the file's name alone says."""
+    suffix = files.plain_name(path).suffix.lower()
+    if suffix in (*JSON_LINES_SUFFIXES, ".json", ".traj"):
+        return "json"
+    return "csv" if suffix in (".csv", ".tsv") else None
+
+
+def format_of(
+    path: Path, encoding: str | None = None, headings: Collection[str] = ()
+) -> Format | None:
+    """None for plain text. Under any name, a first line with two of `headings` makes it CSV."""
+    start = files.first_block(path)
+    if start.startswith(b"PK\x03\x04"):
+        return "zip"
+    if start.startswith(b"PAR1\x15") or (start[:4] == b"PAR1" and path.suffix == ".parquet"):
+        return "parquet"
+    if not start:
+        return None
+    if named := named_format(path):
+        return named
+    opening = _opening(path, encoding)
+    if _JSON_START.match(opening):
+        return "json"
+    return "csv" if _delimiter(opening, headings)[1] >= 2 else None
+
+
+def read_rows(
+    path: Path,
+    format: Format,
+    *,
+    encoding: str | None = None,
+    most: int | None = None,
+    headings: Collection[str] = (),
+) -> Iterator[Row]:
+    """`most` limits the unpacked text. `headings`, in lower case, settle a CSV file's delimiter."""
+    if format == "zip":
+        return _zip_rows(path, most)
+    if format == "parquet":
+        return parquet_rows(path)
+    texts = files.text_blocks(path, encoding, most)
+    if format == "json":
+        return json_rows(path.name, texts)
+    return _csv_rows(path.name, texts, _delimiter(_opening(path, encoding), headings)[0])
+
+
+def undamaged(rows: Iterable[Row]) -> Iterator[Row]:
+    """For a reader that must have every row."""
+    for row in rows:
+        if isinstance(row.value, Damaged):
+            raise InputError(f"{row.place}: {row.value.reason} Repair or remove that line.")
+        yield row
+
+
+def key_in(keys: Collection[str], name: str) -> str | None:
+    """The key that spells `name`, whatever its case and padding."""
+    if name in keys:
+        return name
+    return next((key for key in keys if key.strip().casefold() == name.casefold()), None)
+
+
+def has_usual_column(value: object) -> bool:
+    return isinstance(value, dict) and any(key_in(value, name) for name in USUAL_COLUMNS)
+
+
+def json_rows(name: str, texts: Iterable[str], *, among_logs: bool = False) -> Iterator[Row]:
+    """The values of JSON Lines. They may also be indented, or be the items of an array.
+
+    After a damaged row, reading resumes at the next line that opens an object. With `among_logs`,
+    lines that open no object are skipped.
+    """
+    between = _BETWEEN_LOGGED_ROWS if among_logs else _BETWEEN_ROWS
+    parse = json.JSONDecoder(strict=False).raw_decode
+    buffer, line, wanted = "", 1, 0
+    for text in chain(texts, [None]):
+        more_follows = text is not None
+        buffer += "\n" if text is None else text
+        if more_follows and len(buffer) < wanted:
+            continue
+        at = counted = 0
+        while (at := _skip(between, buffer, at)) < len(buffer):
+            line += buffer.count("\n", counted, at)
+            counted = at
+            try:
+                value, at = parse(buffer, at)
+            except (ValueError, RecursionError) as error:
+                following = buffer.find("\n{", at)
+                if more_follows and (following < 0 or _may_be_incomplete(error)):
+                    break
+                end = following if following >= 0 else len(buffer)
+                value, at = _not_json(name, line, buffer[at:end], error), end
+            yield Row(f"{name}, line {line}", value)
+        line += buffer.count("\n", counted, at)
+        buffer = buffer[at:]
+        if len(buffer) > files.MOST_CHARACTERS:
+            raise InputError(
+                f"{name}, line {line}, opens a row of over {files.MOST_CHARACTERS:,} characters, "
+                "the most for one. Split it, or give the text as a plain file."
+            )
+        # Doubling keeps a row of any length from being parsed more than a few times.
+        wanted = min(2 * len(buffer), files.MOST_CHARACTERS + 1)
+
+
+def _skip(between: re.Pattern[str], buffer: str, at: int) -> int:
+    return skipped.end() if (skipped := between.match(buffer, at)) else at
+
+
+def _may_be_incomplete(error: Exception) -> bool:
+    return isinstance(error, json.JSONDecodeError) and (
+        error.msg.startswith("Unterminated") or error.doc.find("\n", error.pos) < 0
+    )
+
+
+def _not_json(name: str, line: int, text: str, error: Exception) -> Damaged:
+    last = line + text.rstrip().count("\n")
+    lines = f"lines {line} to {last}" if last > line else f"line {line}"
+    cause = getattr(error, "msg", error)
+    return Damaged(f"{name}, {lines}", f"It is not JSON ({cause}): {text[:40]!r}.")
+
+
+def parquet_rows(path: Path, columns: Iterable[str] | None = None) -> Iterator[Row]:
+    """The rows of a Parquet file, read a few row groups at a time."""
+    import polars as pl
+
+    try:
+        table = pl.scan_parquet(path, glob=False).select(columns or pl.all())
+        batches = table.collect_batches(chunk_size=_PARQUET_BATCH_ROWS)
+        values = chain.from_iterable(batch.iter_rows(named=True) for batch in batches)
+        name = path.name
+        for number, value in enumerate(values, 1):
+            yield Row(f"{name}, row {number}", value)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{path} is not a whole Parquet file ({cause}). Get it again.") from error
+
+
+def _zip_rows(path: Path, most: int | None) -> Iterator[Row]:
+    """llama-server zips a file for each chat, and ChatGPT its conversations among other files."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            names = [name for name in archive.namelist() if not Path(name).name.startswith(".")]
+            tables = [name for name in names if re.search(r"(?i)\.(jsonl?|traj)$", name)]
+            wanted = [n for n in tables if re.search(r"(^|/)conversations[-\d]*\.json$", n)]
+            wanted = wanted or tables
+            if not wanted:
+                raise InputError(f"{path} holds no JSON, only {', '.join(names):.200}.")
+            if most and sum(archive.getinfo(name).file_size for name in wanted) > most:
+                raise InputError(f"{path} unpacks to over {most:,} bytes. Give a part of it.")
+            for name in wanted:
+                with io.TextIOWrapper(archive.open(name), "utf-8-sig") as file:
+                    texts = iter(lambda: file.read(files.BLOCK_BYTES), "")
+                    yield from json_rows(f"{path.name}/{name}", texts)
+    except (zipfile.BadZipFile, zlib.error, EOFError, UnicodeError, RuntimeError, OSError) as error:
+        raise InputError(f"{path} cannot be unpacked ({error}). Get it again.") from error
+
+
+def _opening(path: Path, encoding: str | None) -> str:
+    """The start of a file's text. Whatever is wrong with the file shows when it is read."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return next(filter(None, files.text_blocks(path, encoding)), "")
+    except InputError:
+        return ""
+
+
+def _delimiter(opening: str, headings: Collection[str]) -> tuple[str, int]:
+    """The mark that cuts the first line into the most `headings`, and how many those are."""
+    header = re.sub(r"^\s*(sep=.\n)?", "", opening[:4096]).partition("\n")[0].casefold()
+    known = {mark: sum(n.strip(' "') in headings for n in header.split(mark)) for mark in ",;\t|"}
+    best = max(known, key=lambda mark: (known[mark], header.count(mark)))
+    return best, known[best]
+
+
+def _csv_rows(name: str, texts: Iterable[str], delimiter: str) -> Iterator[Row]:
+    csv.field_size_limit(max(csv.field_size_limit(), files.MOST_CHARACTERS))
+    reader = csv.reader(_lines(texts), delimiter=delimiter, skipinitialspace=True, strict=True)
+    header: list[str] = []
+    while True:
+        place = f"{name}, line {reader.line_num + 1}"
+        try:
+            cells = next(reader)
+        except StopIteration:
+            return
+        except csv.Error as error:
+            lines = f"{place} to line {reader.line_num}"
+            yield Row(place, Damaged(lines, f"Its quotes do not pair up ({error})."))
+            continue
+        if not any(map(str.strip, cells)) or (not header and cells[0].startswith("sep=")):
+            continue
+        if not header or cells == header:
+            header = cells
+        elif len(cells) < len(header) - header.count("") or any(cells[len(header) :]):
+            reason = f"It has {len(cells)} cells under {len(header)} headings."
+            yield Row(place, Damaged(place, reason))
+        else:
+            yield Row(place, dict(zip(header, cells, strict=False)))
+
+
+def _lines(texts: Iterable[str]) -> Iterator[str]:
+    begun: list[str] = []
+    for text in texts:
+        *whole, rest = text.split("\n")
+        for line in whole:
+            yield "".join([*begun, line, "\n"])
+            begun = []
+        begun.append(rest)
+    yield "".join(begun)
