@@ -1,8 +1,13 @@
-"""Numbers, tokens and users' text as they are written in figures and displays."""
+"""The words of figures and displays: users' text, tokens, and where a number came from."""
 
 import html
 import re
+import textwrap
 import unicodedata
+
+import polars as pl
+
+from workbench.core.provenance import Provenance, ran_on
 
 _WHITESPACE = {" ": "␣", "\n": "↵", "\t": "⇥"}
 
@@ -15,6 +20,34 @@ def escape(text: object) -> str:
 def plain(markup: str) -> str:
     """What a reader sees of a piece of plotly markup; the inverse of `escape`."""
     return html.unescape(re.sub(r"<[^>]*>", "", re.sub(r"<br\s*/?>", " ", markup)))
+
+
+def wrapped(name: str, columns: int = 40) -> str:
+    """A user's name in full, as markup. Cut short, two names might look the same."""
+    return "<br>".join(map(escape, textwrap.wrap(name, columns)))
+
+
+def sentences(*phrases: str) -> str:
+    return " ".join(f"{phrase[0].upper()}{phrase[1:]}." for phrase in phrases if phrase)
+
+
+def clauses(*phrases: str) -> str:
+    return ", ".join(filter(None, phrases))
+
+
+def measured_on(frame: pl.DataFrame) -> str:
+    """Saved results name their machine; a frame without one was measured where it is drawn."""
+    return Provenance("measured", machine=Provenance.of(frame).machine).label
+
+
+def with_devices(words: str, frame: pl.DataFrame) -> str:
+    """The words, and then each device and engine that the frame's rows ran on."""
+    return f"{words} {ran_on(frame)}".rstrip()
+
+
+def origin(frame: pl.DataFrame) -> str:
+    """Whether its rows were measured, estimated, published or typed in, and on what."""
+    return with_devices(Provenance.of(frame).label, frame)
 
 
 def token_text(token: bytes | str) -> str:

@@ -1,0 +1,65 @@
+"""The lines, markers and axes that several figures share, as plotly's dicts."""
+
+from typing import Any
+
+import polars as pl
+
+from workbench.plot import colours
+from workbench.plot.text import escape, wrapped
+
+
+def stage_marker(stage: str, size: int) -> dict[str, Any]:
+    symbol = colours.STAGE_SYMBOLS.get(stage, "x")
+    return {"color": colours.stage_colour(stage), "symbol": symbol, "size": size}
+
+
+def published_marker(colour: str, size: int = 10, width: float = 2) -> dict[str, Any]:
+    """A published point is hollow, as a published bar is hatched and a published line dashed."""
+    return {"color": colour, "symbol": "circle-open", "size": size, "line": {"width": width}}
+
+
+def vertical_line(x: float, **line: object) -> dict[str, Any]:
+    """A shape that spans the plot, behind the data."""
+    ends = {"x0": x, "x1": x, "y0": 0, "y1": 1}
+    return {"type": "line", "yref": "paper", "layer": "below", "line": line, **ends}
+
+
+def horizontal_line(y: float, **line: object) -> dict[str, Any]:
+    ends = {"x0": 0, "x1": 1, "y0": y, "y1": y}
+    return {"type": "line", "xref": "paper", "layer": "below", "line": line, **ends}
+
+
+def band(low: float, high: float, colour: str, opacity: float) -> dict[str, Any]:
+    """A wash across the plot, between two heights."""
+    fill = {"fillcolor": colours.translucent(colour, opacity), "line": {"width": 0}}
+    return horizontal_line(low) | {"type": "rect", "y1": high} | fill
+
+
+def whiskers(points: pl.DataFrame, colour: str) -> dict[str, Any]:
+    """Error bars from `value`, `low` and `high`. Single runs have no interval, and so show none."""
+    return {
+        "array": (points["high"] - points["value"]).to_list(),
+        "arrayminus": (points["value"] - points["low"]).to_list(),
+        "visible": bool((points["low"] < points["high"]).any()),
+        "color": colour,
+        "thickness": 1.2,
+        "width": 4,
+    }
+
+
+def rows_axis(labels: list[str], highlight: str | None = None) -> dict[str, Any]:
+    """A y axis with a row for each label, from the top down."""
+    names = map(escape, labels)
+    return {
+        "tickvals": list(range(len(labels))),
+        "ticktext": [f"<b>{name}</b>" if name == highlight else name for name in names],
+        "tickfont": {"color": colours.INK},
+        "range": [len(labels) - 0.5, -0.5],
+        "showgrid": False,
+        "fixedrange": True,
+    }
+
+
+def legend_key(name: str, **style: Any) -> dict[str, Any]:
+    """A legend entry with no data, for a shape or a dash that series of many colours share."""
+    return {"type": "scatter", "name": wrapped(name, 60), "x": [None], "y": [None], **style}

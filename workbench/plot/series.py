@@ -1,0 +1,95 @@
+"""One source's medians and intervals for each stage, and the dot plot that sets several together."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from workbench.core.formats import number, percent
+from workbench.plot import colours, marks, theme
+from workbench.plot.figure import Figure
+from workbench.plot.text import escape
+
+Label = Callable[[float], str]
+
+
+@dataclass(frozen=True)
+class Series:
+    name: str
+    points: pl.DataFrame  # From `frames.spread`, with a `stage`.
+    symbol: str = "circle"  # An open one stands back, as what the others are compared with.
+
+    def listed(self, label: Label = number) -> str:
+        """Each stage with its value, for alt text."""
+        return ", ".join(
+            f"{stage} {label(at)}" for stage, at in self.points["stage", "value"].rows()
+        )
+
+
+def spread_words(points: pl.DataFrame) -> str:
+    repeats = min(points["repeats"])
+    return f"median and 95% interval of {repeats} runs" if repeats > 1 else "one run"
+
+
+def percentage(value: float) -> str:
+    return percent(value / 100)
+
+
+def dot_plot(
+    figure: Figure, series: Sequence[Series], label: Label, highlight: str | None = None
+) -> Figure:
+    """A row of dots for each stage, on a log scale. `label` writes a value with its unit."""
+    stages = colours.in_stage_order(stage for one in series for stage in one.points["stage"])
+    count = len(series)
+    for index, one in enumerate(series):
+        shift = (index - (count - 1) / 2) * 0.84 / count
+        _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label)
+    low = min(min(one.points["low"]) for one in series)
+    high = max(max(one.points["high"]) for one in series)
+    suffix = "%" if label is percentage else ""
+    bands = []
+    for row, stage in enumerate(stages):
+        opacity = 0.22 if stage == highlight else 0.07
+        wash = marks.band(row - 0.46, row + 0.46, colours.stage_colour(stage), opacity)
+        bands.append(wash | {"name": theme.BAND})
+    return figure.update_layout(
+        height=100 + len(stages) * (18 + 15 * count) + (22 * count if count > 1 else 0),
+        showlegend=count > 1,
+        legend={"itemclick": False, "itemdoubleclick": False},
+        margin_r=62,
+        xaxis=theme.log_axis(low, high * (high / low) ** 0.05, suffix=suffix),
+        yaxis=marks.rows_axis(stages, highlight),
+        shapes=bands,
+    )
+
+
+def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label) -> None:
+    points, hollow = series.points, series.symbol.endswith("-open")
+    labels = {stage: label(value) for stage, value in points["stage", "value"].rows()}
+    size, outline = (10, 2) if hollow else (13, 0)
+    marker = {"symbol": series.symbol, "size": size, "line": {"width": outline}}
+    figure.add_scatter(
+        name=escape(series.name),
+        x=points["value"].to_list(),
+        y=rows,
+        mode="markers",
+        marker=marker | {"color": [colours.stage_colour(stage) for stage in labels]},
+        error_x=marks.whiskers(points, colours.MUTED),
+        customdata=[escape(stage) for stage in labels],
+        hovertext=[escape(f"{stage}: {text}") for stage, text in labels.items()],
+        hoverinfo="text",
+        showlegend=False,
+    )
+    figure.add_scatter(
+        x=points["high"].to_list(),
+        y=rows,
+        mode="text",
+        text=[f"\u00a0\u00a0\u00a0{text}" for text in labels.values()],
+        textposition="middle right",
+        textfont={"color": colours.MUTED if hollow else colours.INK},
+        cliponaxis=False,
+        hoverinfo="skip",
+        showlegend=False,
+    )
+    key = marker | {"color": colours.MUTED}
+    figure.add_trace(marks.legend_key(series.name, marker=key, mode="markers"))
