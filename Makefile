@@ -34,8 +34,10 @@ report: setup
 site: .venv/dev.stamp native
 	$(BIN)/workbench site -o .site $(ARGS)
 
+# One thread each, because llama.cpp's threads stall when they share a core.
 test: .venv/dev.stamp setup
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile \
+		--no-loadscope-reorder $(ARGS)
 
 lint: .venv/dev.stamp
 	$(BIN)/ruff check .

@@ -19,10 +19,18 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    """Files that need a browser go first, so that no worker is left alone with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("browser")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def isolated_environment(tmp_path_factory):
-    """Keeps tests out of the user's cache folder."""
-    cache = os.environ.get("WORKBENCH_TEST_CACHE") or tmp_path_factory.mktemp("cache")
+    """Keeps tests out of the user's cache folder. Workers share one, to convert the model once."""
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    cache = os.environ.get("WORKBENCH_TEST_CACHE") or folder / "cache"
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("WORKBENCH_CACHE", str(cache))
         yield
