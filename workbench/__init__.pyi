@@ -5,7 +5,7 @@ from . import widgets as widgets
 from .core.errors import WorkbenchError as WorkbenchError
 from .core.host.describe import machine as machine
 from .core.settings import lesson_sizes as lesson_sizes
-from .corpora.corpora import corpus as corpus
+from .corpora.corpus import corpus as corpus
 from .drafting.caches.operations import build_cache as build_cache
 from .drafting.caches.operations import convert_cache as convert_cache
 from .drafting.caches.operations import merge_caches as merge_caches
@@ -19,7 +19,7 @@ from .hardware.survey import survey_machine as survey_machine
 from .models.discovery import find_models as find_models
 from .models.engines import model as model
 from .models.generation import time_generation as time_generation
-from .models.llama_bench import import_llama_bench as import_llama_bench
+from .models.generation import import_llama_bench as import_llama_bench
 from .publish.export import save_figure as save_figure
 from .publish.workshop.exercises import Workshop as Workshop
 from .results.folders import load_results as load_results

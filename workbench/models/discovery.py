@@ -5,32 +5,19 @@ import os
 import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.models.mlx.folder import MlxModel, weight_files
-from workbench.models.model import shard_names, why_it_cannot_generate
-from workbench.text.gguf_metadata import read_metadata, read_tensors
+from workbench.models.model import DRAFT_HEAD, Model, is_ollamas, safetensors_in, shard_names
 
 if TYPE_CHECKING:
     import polars as pl
 
+HUB_CACHE = "hub cache"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
-_DRAFT_HEAD = re.compile(r"eagle3|dflash|.*[-_]assistant")
-NOT_OLLAMAS = (
-    "Ollama keeps some models in a form that only it reads. Get the same model as a GGUF from "
-    "huggingface.co, and give it as owner/repo/file.gguf."
-)
-
-
-@dataclass(frozen=True)
-class Installed:
-    name: str
-    held_by: str
-    path: Path
 
 
 def find_models() -> "pl.DataFrame":
@@ -42,67 +29,32 @@ def find_models() -> "pl.DataFrame":
     """
     import polars as pl
 
-    rows, seen = [], set()
-    for found in _installed():
-        try:
-            described = (_mlx_columns if found.path.is_dir() else _gguf_columns)(found.path)
-        except (InputError, OSError):
-            continue
-        if described and (real := found.path.resolve()) not in seen:
-            seen.add(real)
-            rows.append([found.name, found.held_by, *described, str(found.path)])
-    columns = ["name", "held_by", "architecture", "quantisation", "size_gb", "path"]
-    schema = {name: pl.Float64 if name == "size_gb" else pl.String for name in columns}
-    return pl.DataFrame(rows, schema=schema, orient="row").sort("size_gb", "name")
+    rows: dict[Path, tuple[object, ...]] = {}
+    for name, held_by, path in _installed():
+        with suppress(InputError, OSError):
+            if columns := _columns(path, name):
+                rows.setdefault(path.resolve(), (name, held_by, *columns, str(path)))
+    names = ["name", "held_by", "architecture", "quantisation", "size_gb", "path"]
+    schema = {name: pl.Float64 if name == "size_gb" else pl.String for name in names}
+    return pl.DataFrame(list(rows.values()), schema=schema, orient="row").sort("size_gb", "name")
 
 
-def _gguf_columns(path: Path) -> tuple[str, str, float] | None:
-    metadata, parts = read_metadata(path, arrays=False), shard_names(path.name)
-    empty = len(parts) == 1 and not read_tensors(path)
-    if empty or why_it_cannot_generate(metadata) or why_unusable(path, metadata):
-        return None
-    size = sum(path.with_name(part).stat().st_size for part in parts)
-    return str(metadata["general.architecture"]), quantisation_of(metadata), size / 1e9
+def _columns(path: Path, name: str) -> tuple[str, str, float] | None:
+    if path.is_dir():
+        model = Model.from_folder(path, name)
+        architecture = str(model.metadata["model_type"])
+        if DRAFT_HEAD.fullmatch(architecture) or "bert" in architecture:
+            return None
+    else:
+        model = Model.from_gguf(path, name, arrays=False)
+        architecture = str(model.metadata["general.architecture"])
+    return architecture, model.quantisation, model.size_bytes / 1e9
 
 
-def _mlx_columns(folder: Path) -> tuple[str, str, float] | None:
-    model = MlxModel(folder, folder.name)
-    architecture, packing = str(model.metadata["model_type"]), model.metadata.get("quantization")
-    if _DRAFT_HEAD.fullmatch(architecture) or "bert" in architecture:
-        return None
-    bits = f" {packing.get('bits')}-bit" if isinstance(packing, dict) else ""
-    return architecture, f"MLX{bits}", model.size_bytes / 1e9
-
-
-def is_ollamas(path: Path) -> bool:
-    return path.name.startswith("sha256-")
-
-
-def why_unusable(path: Path, metadata: dict[str, Any]) -> str | None:
-    """For a GGUF that looks like a language model, and that llama.cpp would still refuse."""
-    architecture = str(metadata.get("general.architecture"))
-    if _DRAFT_HEAD.fullmatch(architecture):
-        return "a draft head, which runs only beside its model. Pick that model."
-    # llama.cpp spells it gpt-oss, and keeps a model's vision layers in a file of their own.
-    if architecture == "gptoss" or (
-        is_ollamas(path) and f"{architecture}.vision.block_count" in metadata
-    ):
-        return f"not a GGUF that llama.cpp can load. {NOT_OLLAMAS}"
-    return None
-
-
-def quantisation_of(metadata: dict[str, Any]) -> str:
-    from gguf import LlamaFileType
-
-    try:
-        return LlamaFileType(metadata["general.file_type"]).name.split("_", 1)[-1]
-    except (KeyError, ValueError):
-        return "unknown"
-
-
-def find_by_name(name: str) -> Installed | None:
+def find_by_name(name: str) -> tuple[str, str, Path] | None:
+    """Its full name, the program that holds it, and its file or folder."""
     wanted = (name.lower(), f"{name.lower()}:latest")
-    return next((found for found in _installed() if found.name.lower() in wanted), None)
+    return next((found for found in _installed() if found[0].lower() in wanted), None)
 
 
 def name_of(path: Path) -> str:
@@ -110,9 +62,9 @@ def name_of(path: Path) -> str:
     if path.parent.name == "snapshots":  # of the hub cache
         return _printable(path.parent.parent.name.split("--")[-1])
     if is_ollamas(path):
-        for found in _ollama():
-            if found.path == path:
-                return found.name
+        for name, blob in _ollama():
+            if blob == path:
+                return name
     stem = re.sub(r"(-\d{5}-of-\d{5})?\.gguf$", "", path.name, flags=re.IGNORECASE)
     return _printable(store.without_key(stem))
 
@@ -121,29 +73,30 @@ def _printable(name: str) -> str:
     return name.encode(errors="replace").decode()
 
 
-def _installed() -> Iterator[Installed]:
-    yield from _ollama()
+def _installed() -> Iterator[tuple[str, str, Path]]:
+    """The name, holder and path of everything that looks like a model."""
+    for name, blob in _ollama():
+        yield name, "Ollama", blob
     for folder in _lm_studio_folders():
         # It lays its files out as owner/repo/file.gguf, so that name finds the local copy.
-        for path in _gguf_files(folder):
-            yield Installed(path.relative_to(folder).as_posix(), "LM Studio", path)
-        for path in filter(_holds_safetensors, sorted(folder.glob("*/*/"))):
-            yield Installed(path.relative_to(folder).as_posix(), "LM Studio", path)
+        for_mlx = filter(_holds_safetensors, sorted(folder.glob("*/*/")))
+        for path in [*_gguf_files(folder), *for_mlx]:
+            yield path.relative_to(folder).as_posix(), "LM Studio", path
     for path in _gguf_files(_llama_cpp_folder()):
-        yield Installed(name_of(path), "llama.cpp", path)
+        yield name_of(path), "llama.cpp", path
     for snapshot in sorted(_hub_folder().glob("models--*/snapshots/*")):
         repo = snapshot.parent.parent.name.removeprefix("models--").replace("--", "/")
         for path in _gguf_files(snapshot):
-            yield Installed(f"{repo}/{path.relative_to(snapshot).as_posix()}", "hub cache", path)
+            yield f"{repo}/{path.relative_to(snapshot).as_posix()}", HUB_CACHE, path
         if "mlx" in repo.lower() and _holds_safetensors(snapshot):
-            yield Installed(repo, "hub cache", snapshot)
+            yield repo, HUB_CACHE, snapshot
     for kind in ("models", "downloads"):
         for path in _gguf_files(store.cache_dir() / kind):
-            yield Installed(name_of(path), "workbench", path)
+            yield name_of(path), "workbench", path
 
 
 def _holds_safetensors(folder: Path) -> bool:
-    return _printable(str(folder)) == str(folder) and bool(weight_files(folder))
+    return _printable(str(folder)) == str(folder) and bool(safetensors_in(folder))
 
 
 def _gguf_files(folder: Path) -> Iterator[Path]:
@@ -169,7 +122,7 @@ def _read_json(path: Path) -> dict[str, Any]:
         return {}
 
 
-def _ollama() -> Iterator[Installed]:
+def _ollama() -> Iterator[tuple[str, Path]]:
     roots = [_from_environment("OLLAMA_MODELS", Path.home() / ".ollama/models")]
     if sys.platform == "linux" and not os.environ.get("OLLAMA_MODELS"):
         roots.append(Path("/usr/share/ollama/.ollama/models"))  # its system service's
@@ -181,7 +134,7 @@ def _ollama() -> Iterator[Installed]:
                 prefix = re.sub(r"^(registry\.ollama\.ai|ollama\.com)/", "", f"{registry}/{owner}/")
                 name = f"{prefix.removeprefix('library/')}{model}:{tag}"
                 for blob in _ollama_weights(root, manifest):
-                    yield Installed(name, "Ollama", blob)
+                    yield name, blob
 
 
 def _ollama_weights(root: Path, manifest: Path) -> Iterator[Path]:

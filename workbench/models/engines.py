@@ -4,28 +4,76 @@ from contextlib import suppress
 
 from workbench.core.errors import InputError, UnavailableError, WorkbenchError
 from workbench.models import locate
-from workbench.models.engine import Description, Engine, ModelSource
-from workbench.models.llama.engine import LlamaEngine
-from workbench.models.mlx.engine import MlxEngine
-from workbench.models.server.engine import ServerEngine
+from workbench.models.llama.session import LlamaSession
+from workbench.models.mlx.session import MlxSession
+from workbench.models.model import Model, ModelSource
+from workbench.models.options import EngineOptions
+from workbench.models.server.session import ServerSession
+from workbench.models.session import MLX, Session
+from workbench.models.stepwise import StepwiseSession
 
-ENGINES: tuple[type[Engine], ...] = (LlamaEngine, MlxEngine, ServerEngine)  # in order of preference
-
-
-def _short(name: object) -> str:
-    return str(name).strip().lower().replace("_", "-").replace(".", "-").removesuffix("-python")
-
-
-def _candidates(name: str | None, source: ModelSource) -> list[type[Engine]]:
-    if name is None:
-        return [engine for engine in ENGINES if engine.reads(source)] or list(ENGINES)
-    if named := [engine for engine in ENGINES if _short(engine.name) == _short(name)]:
-        return named
-    names = ", ".join(_short(engine.name) for engine in ENGINES)
-    raise InputError(f"There is no engine {name!r:.60}. The engines are {names}.")
+# In order of preference.
+ENGINES: tuple[type[Session], ...] = (LlamaSession, MlxSession, ServerSession)
 
 
-def require(name: str | None = None, source: ModelSource = None) -> type[Engine]:
+def model(source: ModelSource = None) -> Model:
+    """A model to run, fetched and converted if need be. After that it needs no network.
+
+    `source` is a GGUF file, `owner/repo/file.gguf` on the hub, a name from `find_models()` such
+    as Ollama's `llama3.2:1b`, or a hub name or folder: of an MLX model, or of one with Llama's
+    architecture, which is converted to Q8_0. The default is SmolLM2-135M-Instruct.
+    """
+    if locate.is_only_for_mlx(source):
+        return locate.mlx_model(source)
+    try:
+        return locate.gguf_model(source)
+    except InputError:
+        # Only Llama's architecture is converted, and MLX reads the others as they are.
+        if not locate.is_gguf(source):
+            with suppress(WorkbenchError):
+                require(MLX)
+                return locate.mlx_model(source)
+        raise
+
+
+def session_for(source: ModelSource = None, options: EngineOptions | None = None) -> Session:
+    """The model in the engine that `options` name, or else in the first that can run it."""
+    options = options or {}
+    name = options.get("engine")
+    engine = require(name, source)  # before a model is downloaded in vain
+    found = _model_for(engine, source, named=name is not None)
+    if found.format != engine.format:  # It turned out to be one that only MLX reads.
+        engine = require(None, found)
+    return engine(found, options.get("threads"), options.get("gpu_layers"))
+
+
+def stepwise_session_for(
+    source: ModelSource = None, options: EngineOptions | None = None
+) -> StepwiseSession:
+    """A session that our own drafters can run in. Any other is refused before work is wasted."""
+    engine = require((options or {}).get("engine"), source)
+    if not engine.gives_logits:
+        raise UnavailableError(
+            f"{engine.name} gives no logits, so our drafters cannot run in it. They run in "
+            "llama-cpp-python (`make llama`) or MLX."
+        )
+    session = session_for(source, options)
+    assert isinstance(session, StepwiseSession)
+    return session
+
+
+def describe(source: ModelSource = None, engine: str | None = None) -> Model:
+    """The model as `session_for` would find it. No engine need be installed."""
+    if engine is None and (isinstance(source, Model) or locate.is_gguf(source)):
+        return model(source)  # without waiting for an engine that is being compiled
+    try:
+        chosen = require(engine, source)
+    except UnavailableError:
+        chosen = _candidates(engine, source)[0]
+    return _model_for(chosen, source, named=engine is not None)
+
+
+def require(name: str | None = None, source: ModelSource = None) -> type[Session]:
     """The engine of that name, or else the first installed one that reads the model's format.
 
     Failing that, the error says how to get each that would do.
@@ -41,44 +89,19 @@ def require(name: str | None = None, source: ModelSource = None) -> type[Engine]
     raise UnavailableError(" ".join(remedies))
 
 
-def describe(source: ModelSource = None, engine: str | None = None) -> Description:
-    """The model as `engine_for` would find it. No engine need be installed."""
-    if engine is None and (isinstance(source, Description) or locate.is_gguf(source)):
-        return model(source)  # without waiting for an engine that is being compiled
-    try:
-        chosen = require(engine, source)
-    except UnavailableError:
-        chosen = _candidates(engine, source)[0]
-    return chosen.describe(source) if engine or chosen is MlxEngine else model(source)
+def _candidates(name: str | None, source: ModelSource) -> list[type[Session]]:
+    if name is None:
+        return [one for one in ENGINES if locate.may_be(one.format, source)] or list(ENGINES)
+    # People also write llama.cpp, llama_cpp and llama-cpp-python.
+    wanted = str(name).strip().lower().replace("_", "-").replace(".", "-").removesuffix("-python")
+    if named := [engine for engine in ENGINES if engine.name == wanted]:
+        return named
+    names = ", ".join(engine.name for engine in ENGINES)
+    raise InputError(f"There is no engine {name!r:.60}. The engines are {names}.")
 
 
-def engine_for(
-    source: ModelSource = None,
-    threads: int | None = None,
-    gpu_layers: int | None = None,
-    engine: str | None = None,
-) -> Engine:
-    chosen = require(engine, source)  # before a model is downloaded in vain
-    if engine is None and chosen is not MlxEngine:
-        source = model(source)  # which may turn out to be one that only MLX reads
-        chosen = require(None, source)
-    return chosen(chosen.describe(source), threads, gpu_layers)
-
-
-def model(source: ModelSource = None) -> Description:
-    """A model to run, fetched and converted if need be. After that it needs no network.
-
-    `source` is a GGUF file, `owner/repo/file.gguf` on the hub, a name from `find_models()` such
-    as Ollama's `llama3.2:1b`, or a hub name or folder: of an MLX model, or of one with Llama's
-    architecture, which is converted to Q8_0. The default is SmolLM2-135M-Instruct.
-    """
-    if locate.is_only_for_mlx(source):
+def _model_for(engine: type[Session], source: ModelSource, *, named: bool) -> Model:
+    """In the engine's format. If nobody asked for that engine, MLX's format will do instead."""
+    if engine.format == "mlx":
         return locate.mlx_model(source)
-    try:
-        return locate.model(source)
-    except InputError:
-        # Only Llama's architecture is converted, and MLX reads the others as they are.
-        if MlxEngine.reads(source):
-            with suppress(WorkbenchError):
-                return require(MlxEngine.name).describe(source)
-        raise
+    return locate.gguf_model(source) if named else model(source)

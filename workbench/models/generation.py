@@ -1,27 +1,30 @@
-"""What one generated token costs on this machine, without speculation."""
+"""What one generated token costs without speculation: timed here, or by llama-bench."""
+
+from collections import Counter
+from pathlib import Path, PureWindowsPath
+from typing import Any, Unpack
 
 import polars as pl
 
+from workbench.core import store
 from workbench.core.checks import whole_number
+from workbench.core.errors import InputError
 from workbench.core.host.conditions import measuring
 from workbench.core.progress import progress
-from workbench.core.provenance import MEASURED
-from workbench.core.settings import defaults
-from workbench.models.engine import ModelSource
-from workbench.models.engines import engine_for
+from workbench.core.provenance import Provenance
+from workbench.core.settings import sized
+from workbench.models import discovery, llama_bench
+from workbench.models.engines import session_for
+from workbench.models.llama_bench import LlamaBenchTest
+from workbench.models.model import ModelSource
+from workbench.models.options import EngineOptions, check_options
+from workbench.models.session import Session
 
 GENERATION_SCHEMA = pl.Schema(
-    {
-        "model": pl.String,
-        "repeat": pl.Int64,
-        "depth": pl.Int64,
-        "tokens": pl.Int64,
-        "ms_per_token": pl.Float64,
-        "tokens_per_s": pl.Float64,
-        "source": pl.String,
-        "device": pl.String,
-        "engine": pl.String,
-    }
+    {"model": pl.String}
+    | dict.fromkeys(("repeat", "depth", "tokens"), pl.Int64)
+    | dict.fromkeys(("ms_per_token", "tokens_per_s"), pl.Float64)
+    | dict.fromkeys(("source", "source_detail", "machine", "device", "engine"), pl.String)
 )
 _WARM_UP_TOKENS = 4
 
@@ -32,34 +35,84 @@ def time_generation(
     repeats: int | None = None,
     tokens: int | None = None,
     depth: int | None = None,
-    threads: int | None = None,
-    gpu_layers: int | None = None,
-    engine: str | None = None,
+    **options: Unpack[EngineOptions],
 ) -> pl.DataFrame:
     """Times greedy generation of `tokens` (64) after `depth` (512) others, a row per repeat (5).
 
     Loading, the prompt and a warm-up are not timed; picking each token is. `engine` is
     "llama-cpp", "mlx" or "llama-server", which is timed by its own clock.
     """
-    runs, length, usual_depth = defaults().generation
-    repeats = whole_number("repeats", runs if repeats is None else repeats, 1, 1000)
-    tokens = whole_number("tokens", length if tokens is None else tokens, 1, 2**20)
-    runner = engine_for(model, threads, gpu_layers, engine)
-    chosen = runner.model
+    check_options(options, EngineOptions)
+    repeats = None if repeats is None else whole_number("repeats", repeats, 1, 1000)
+    tokens = None if tokens is None else whole_number("tokens", tokens, 1, 2**20)
+    depth = None if depth is None else whole_number("depth", depth, 0, 2**23)
+    return timed_generation(session_for(model, options), repeats, tokens, depth)
+
+
+def timed_generation(
+    session: Session,
+    repeats: int | None = None,
+    tokens: int | None = None,
+    depth: int | None = None,
+) -> pl.DataFrame:
+    """`time_generation` in a session that is not yet loaded."""
+    name, repeats, tokens = session.model.name, repeats or sized(5, 3), tokens or sized(64, 8)
     if depth is None:
-        depth = min(usual_depth, (chosen.context_length or 2**20) // 2)
-    depth = whole_number("depth", depth, 0, 2**23)
+        depth = min(sized(512, 32), (session.model.context_length or 2**20) // 2)
     rows = []
-    with (
-        measuring(),
-        progress(f"Timing {chosen.name}", repeats + 1) as bar,
-        runner.load(depth + tokens) as loaded,
-    ):
-        loaded.fill_to(depth)
-        loaded.generation_ms(min(tokens, _WARM_UP_TOKENS))
+    with measuring(), progress(f"Timing {name}", repeats + 1) as bar, session.load(depth + tokens):
+        session.fill_to(depth)
+        session.generation_ms(min(tokens, _WARM_UP_TOKENS))
         for repeat in range(repeats):
             bar.advance()
-            ms = loaded.generation_ms(tokens)
-            origin = MEASURED.source, loaded.device, loaded.engine
-            rows.append((chosen.name, repeat, depth, tokens, ms, 1000 / ms, *origin))
-    return pl.DataFrame(rows, schema=GENERATION_SCHEMA, orient="row")
+            ms = session.generation_ms(tokens)
+            rows.append(_row(name, repeat, depth, tokens, 1000 / ms) | session.provenance.cells())
+    return pl.DataFrame(rows, schema=GENERATION_SCHEMA)
+
+
+def import_llama_bench(path: store.PathLike) -> pl.DataFrame:
+    """The generation tests in a file from `llama-bench -o json`, shaped like `time_generation`'s.
+
+    Tests of one model that differ in a setting carry it in `model`. `machine` names the hardware,
+    which need not be this machine's.
+    """
+    file = store.user_path(path)
+    tests = [test for test in llama_bench.read(file) if test.generated and not test.prompt]
+    if not tests:
+        raise InputError(f"{file} holds no test of generation alone; run llama-bench with -n 128.")
+    rows = []
+    repeats: Counter[str] = Counter()
+    for test in tests:
+        name = _name(test, [other for other in tests if _model(other) == _model(test)])
+        machine = test.hardware or "an unnamed machine"
+        provenance = Provenance(
+            "measured", "imported from llama-bench", machine, test.device, test.build
+        )
+        for speed in test.tokens_per_s:
+            row = _row(name, repeats[name], test.depth, test.generated, speed)
+            rows.append(row | provenance.cells())
+            repeats[name] += 1
+    return pl.DataFrame(rows, schema=GENERATION_SCHEMA)
+
+
+def _row(model: str, repeat: int, depth: int, tokens: int, speed: float) -> dict[str, Any]:
+    about = {"model": model, "repeat": repeat, "depth": depth, "tokens": tokens}
+    return about | {"ms_per_token": 1000 / speed, "tokens_per_s": speed}
+
+
+def _model(test: LlamaBenchTest) -> str:
+    # This kind of path splits at either slash.
+    file = PureWindowsPath(str(test.record.get("model_filename", ""))).name
+    if file.lower().endswith(".gguf"):
+        return discovery.name_of(Path(file))
+    return str(test.record.get("model_type", "unknown"))
+
+
+def _name(test: LlamaBenchTest, same_model: list[LlamaBenchTest]) -> str:
+    outcomes = ("avg_", "stddev_", "samples_", "test_time", "model_filename")
+    differences = [
+        f"{key.removeprefix('n_')} {value}"
+        for key, value in test.record.items()
+        if not key.startswith(outcomes) and any(t.record.get(key) != value for t in same_model)
+    ]
+    return _model(test) + (f" ({', '.join(differences)})" if differences else "")

@@ -7,11 +7,14 @@ from pathlib import Path
 from workbench.core import store
 from workbench.core.errors import InputError
 from workbench.models import discovery
-from workbench.models.engine import Description
-from workbench.models.engine import ModelSource as ModelSource
-from workbench.models.mlx import folder as mlx_folder
-from workbench.models.mlx.folder import MlxModel
-from workbench.models.model import Model, shard_names
+from workbench.models.model import (
+    Format,
+    Model,
+    ModelSource,
+    read_json,
+    safetensors_in,
+    shard_names,
+)
 from workbench.text import hub
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -25,56 +28,76 @@ _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_FILE = re.compile(rf"({_HUB_NAME.pattern})/(.+\.gguf)", re.ASCII | re.IGNORECASE)
 
 
-def model(source: ModelSource = None) -> Model:
+def may_be(wanted: Format, source: ModelSource) -> bool:
+    """False if the model is plainly in the other format. It fetches no weights."""
+    return not (is_only_for_mlx(source) if wanted == "gguf" else is_gguf(source))
+
+
+def gguf_model(source: ModelSource = None) -> Model:
     """The model as a GGUF, fetched and converted if need be."""
-    if isinstance(source, Model):
-        return source
-    if isinstance(source, Description):
-        raise InputError(f"{source.name} is not a GGUF model, which llama.cpp needs.")
     if is_only_for_mlx(source):
         raise InputError(
-            f"{source} is an MLX model, and llama.cpp needs a GGUF. It runs with the mlx engine: "
-            '`pip install ".[mlx]"` in the checkout.'
+            f"{_called(source)} is an MLX model, and llama.cpp needs a GGUF. It runs with the mlx "
+            'engine: `pip install ".[mlx]"` in the checkout.'
         )
+    if isinstance(source, Model):
+        return source
     source = DEFAULT_MODEL if source is None else source
-    path, name = store.user_path(source), os.fspath(source)
+    path = store.user_path(source)
     if os.path.isfile(path):  # noqa: PTH113 - Path raises for a name that is too long
-        return _usable(Model(path, discovery.name_of(path)))
+        return Model.from_gguf(path, discovery.name_of(path))
     if os.path.isfile(path / "config.json"):  # noqa: PTH113
         return converted(str(path))
-    if isinstance(source, str):
-        installed = None if name == DEFAULT_MODEL else discovery.find_by_name(name)
-        # What the hub cache holds of a repository is converted under that name, below.
-        if installed and (installed.path.is_file() or installed.held_by != "hub cache"):
-            if installed.path.is_dir():
-                return converted(str(installed.path))
-            return _usable(Model(installed.path, installed.name))
-        if match := _HUB_FILE.fullmatch(name):
-            return _downloaded(match[1], match[2])
-        if _HUB_NAME.fullmatch(name) and not name.lower().endswith(".gguf"):
-            return converted(name)
+    if isinstance(source, str) and (named := _named_gguf(source)):
+        return named
     if os.path.isdir(path):  # noqa: PTH112
         raise InputError(f"{path} is a folder with no config.json; name a GGUF file in it.")
     raise InputError(
-        f"There is no model {name!r:.200}. Give a GGUF file, owner/repo/file.gguf, the hub name of "
-        "a Llama-architecture model, or an installed one that `wb.find_models()` lists."
+        f"There is no model {os.fspath(source)!r:.200}. Give a GGUF file, owner/repo/file.gguf, "
+        "the hub name of a Llama-architecture model, or an installed one that `wb.find_models()` "
+        "lists."
     )
 
 
-def _usable(found: Model) -> Model:
-    if problem := discovery.why_unusable(found.path, found.metadata):
-        raise InputError(f"{found.name} is {problem}")
-    return found
+def _named_gguf(name: str) -> Model | None:
+    """An installed model, or else one on the hub."""
+    if name != DEFAULT_MODEL and (installed := discovery.find_by_name(name)):
+        full_name, held_by, path = installed
+        if path.is_file():
+            return Model.from_gguf(path, full_name)
+        # What the hub cache holds of a repository is converted under that name, below.
+        if held_by != discovery.HUB_CACHE:
+            return converted(str(path))
+    if match := _HUB_FILE.fullmatch(name):
+        return _downloaded_gguf(match[1], match[2])
+    if _HUB_NAME.fullmatch(name) and not name.lower().endswith(".gguf"):
+        return converted(name)
+    return None
 
 
-def _local(source: store.PathLike) -> Path | None:
-    if os.path.exists(path := store.user_path(source)):  # noqa: PTH110
-        return path
-    installed = discovery.find_by_name(source) if isinstance(source, str) else None
-    return installed.path if installed else None
+def mlx_model(source: ModelSource = None) -> Model:
+    """The model as a folder of safetensors, fetched if need be."""
+    if is_gguf(source):
+        raise InputError(
+            f"{_called(source)} is a GGUF, which MLX does not read. Give an MLX folder or a hub "
+            "name, or use the engine llama-cpp."
+        )
+    if isinstance(source, Model):
+        return source
+    name = os.fspath(source or DEFAULT_MODEL)
+    if folder := _local(name):
+        return Model.from_folder(folder, discovery.name_of(folder))
+    if _HUB_NAME.fullmatch(name):
+        return Model.from_folder(_downloaded_folder(name), Path(name).name)
+    raise InputError(
+        f"There is no model {name!r:.200}. Give an MLX folder, a hub name, or an installed one "
+        "that `wb.find_models()` lists."
+    )
 
 
-def is_gguf(source: store.PathLike | None) -> bool:
+def is_gguf(source: ModelSource) -> bool:
+    if isinstance(source, Model):
+        return source.format == "gguf"
     if source is None:
         return False
     path = _local(source)
@@ -82,33 +105,28 @@ def is_gguf(source: store.PathLike | None) -> bool:
 
 
 def is_only_for_mlx(source: ModelSource) -> bool:
-    if source is None or source == DEFAULT_MODEL or isinstance(source, Description):
-        return isinstance(source, MlxModel)
+    """A folder that is quantised in MLX's own way cannot be converted for another engine."""
+    if isinstance(source, Model):
+        return source.format == "mlx"
+    if source is None or source == DEFAULT_MODEL:
+        return False
     folder, name = _local(source), os.fspath(source)
     # Converters put the word in the name, so other models cost no question to the hub.
     if not folder and "mlx" in name.lower() and _HUB_NAME.fullmatch(name) and not is_gguf(name):
-        folder = mlx_folder.downloaded(name, weights=False)
-    return folder is not None and mlx_folder.is_quantised(folder)
+        folder = hub.download(name, "config.json", revision="main").parent
+    config = read_json(folder / "config.json") if folder else {}
+    return isinstance(config.get("quantization"), dict)
 
 
-def mlx_model(source: ModelSource = None) -> MlxModel:
-    """The model as a folder of safetensors, fetched if need be."""
-    if isinstance(source, MlxModel):
-        return source
-    if isinstance(source, Description) or is_gguf(source):
-        raise InputError(
-            f"{getattr(source, 'name', source)} is a GGUF, which MLX does not read. Give an MLX "
-            "folder or a hub name, or use the engine llama-cpp."
-        )
-    name = os.fspath(source or DEFAULT_MODEL)
-    if folder := _local(name):
-        return MlxModel(folder, discovery.name_of(folder))
-    if _HUB_NAME.fullmatch(name):
-        return MlxModel(mlx_folder.downloaded(name), Path(name).name)
-    raise InputError(
-        f"There is no model {name!r:.200}. Give an MLX folder, a hub name, or an installed one "
-        "that `wb.find_models()` lists."
-    )
+def _called(source: ModelSource) -> str:
+    return source.name if isinstance(source, Model) else str(source)
+
+
+def _local(source: store.PathLike) -> Path | None:
+    if os.path.exists(path := store.user_path(source)):  # noqa: PTH110
+        return path
+    installed = discovery.find_by_name(source) if isinstance(source, str) else None
+    return installed[-1] if installed else None
 
 
 def is_demonstration(name: str) -> bool:
@@ -126,7 +144,25 @@ def caveat(name: str) -> str:
     )
 
 
-def _downloaded(repo: str, filename: str) -> Model:
+def _downloaded_folder(repo: str) -> Path:
+    """The weights come last, so a folder that has them is whole and needs no network."""
+    folder = hub.download(repo, "config.json", revision="main").parent
+    if safetensors_in(folder) and (folder / "tokenizer.json").is_file():
+        return folder
+    revision = {"revision": folder.name}
+    hub.download(repo, "tokenizer.json", **revision)
+    for name in ("tokenizer_config.json", "generation_config.json", "chat_template.jinja"):
+        _hub_file(repo, name, **revision)
+    if not _hub_file(repo, "model.safetensors", **revision):
+        index = _hub_file(repo, "model.safetensors.index.json", **revision)
+        shards = read_json(index).get("weight_map", {}).values() if index else []
+        for shard in sorted(set(shards)):
+            if Path(shard).name == shard:  # An index could name any path.
+                hub.download(repo, shard, **revision)
+    return folder
+
+
+def _downloaded_gguf(repo: str, filename: str) -> Model:
     names = shard_names(filename)
     files = [hub.download(repo, name) for name in names]
     if len(files) > 1 and files != [files[0].with_name(Path(name).name) for name in names]:
@@ -138,7 +174,7 @@ def _downloaded(repo: str, filename: str) -> Model:
             link.unlink(missing_ok=True)
             link.symlink_to(os.path.relpath(file.resolve(), folder.resolve()))
         files = [folder / Path(names[0]).name]
-    return Model(files[0], discovery.name_of(Path(filename)))
+    return Model.from_gguf(files[0], discovery.name_of(Path(filename)))
 
 
 def converted_name(source: str) -> str:
@@ -167,13 +203,13 @@ def converted(source: str) -> Model:
 
     name = converted_name(source)
     key = store.key_of(identity, "Q8_0", _CONVERTER_VERSION)[:16]
-    return Model(store.stored("models", key, f"-{name}.gguf", make), name)
+    return Model.from_gguf(store.stored("models", key, f"-{name}.gguf", make), name)
 
 
-def _hub_file(repo: str, filename: str) -> Path | None:
+def _hub_file(repo: str, filename: str, **revision: str) -> Path | None:
     """None if the hub answers that there is no such file. Being offline is still an error."""
     try:
-        return hub.download(repo, filename)
+        return hub.download(repo, filename, **revision)
     except InputError:
         if filename == "config.json":
             raise  # Its message covers a mistyped name.

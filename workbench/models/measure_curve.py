@@ -1,32 +1,49 @@
-"""Measures the verify curve of a loaded model."""
+"""Measures the verify curve of a model in its engine."""
 
 import random
 import warnings
 from collections.abc import Sequence
 from itertools import product
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from workbench.chats.requests import Request
-from workbench.core import settings, store
+from workbench.chats.requests import Request as Transcript
+from workbench.core import store
 from workbench.core.errors import WorkbenchWarning
 from workbench.core.host import conditions
 from workbench.core.host.describe import machine
 from workbench.core.progress import progress
-from workbench.core.provenance import MEASURED
+from workbench.core.settings import is_quick
 from workbench.core.statistics import centre
-from workbench.models.curve import CURVE_VERSION, NOISY, VerifyCurve
-from workbench.models.engine import CPU, Engine, LoadedModel
-from workbench.speculation.drafters.configured import ConfiguredDrafter
+from workbench.models.curve import NOISY, VerifyCurve
+from workbench.models.session import CPU, LLAMA_CPP, Session
 
-# The largest batch, depths and sweeps, of which the first that fits the time is taken.
-# llama-server's defaults draft up to 64 tokens.
-_PLANS = ((65, 3, 2), (65, 2, 1), (65, 1, 1), (33, 2, 1), (17, 2, 1), (9, 1, 1))
-_QUICK_PLAN, _STORED_PLAN = (9, 1, 1), (33, 1, 3)
+
+class _Plan(NamedTuple):
+    largest_batch: int
+    depths: int
+    sweeps: int
+
+
+# The first plan that fits the time is taken. llama-server's defaults draft up to 64 tokens.
+_QUICK_PLAN = _Plan(9, 1, 1)
+_PLANS = (
+    _Plan(65, 3, 2),
+    _Plan(65, 2, 1),
+    _Plan(65, 1, 1),
+    _Plan(33, 2, 1),
+    _Plan(17, 2, 1),
+    _QUICK_PLAN,
+)
+_STORED_PLANS = (_Plan(33, 1, 3), _Plan(17, 1, 2), _QUICK_PLAN)
 _BUDGET_S, _STORED_BUDGET_S = 100, 20
 _STORED_DEPTH = 256
+# A logged chat may be far deeper than is worth filling a context for.
+_DEEPEST_TIMING = 8192
 # Most drafts are short, so an error there weighs most, and their passes are cheap to repeat.
 _SMALL_BATCH, _SMALL_REPEATS = 12, 2
 _PLAIN_EVERY = 4
@@ -37,71 +54,91 @@ _OUTLIER = 0.3  # in log time
 
 
 def curve_for(
-    loaded: LoadedModel, transcripts: list[Request], needed: list[ConfiguredDrafter]
+    session: Session, transcripts: Sequence[Transcript], largest_pass: int = 0
 ) -> VerifyCurve:
-    """The curve over the depths that the transcripts reach, as long as `needed` can draft."""
-    plan = _affordable(loaded, _PLANS, _BUDGET_S)
-    largest = max([plan[0], *(one.longest_draft + 1 for one in needed if not one.needs_curve)])
-    largest = max(2, min(largest, max(one.max_tokens for one in transcripts) - 1))
-    deepest = max(0, loaded.ctx - max(largest, 3))
+    """The curve over the depths that the transcripts reach, up to `largest_pass` at least.
+
+    A session that is not loaded is loaded for the while.
+    """
+    if not session.loaded:
+        needed = max(len(one.prompt) + one.max_tokens for one in transcripts)
+        with session.load(min(needed, session.model.context_length or needed, _DEEPEST_TIMING)):
+            return curve_for(session, transcripts, largest_pass)
+    plan = _affordable(session, _PLANS, _BUDGET_S)
+    longest_answer = max(one.max_tokens for one in transcripts)
+    largest = max(2, min(max(plan.largest_batch, largest_pass), longest_answer - 1))
+    deepest = max(0, session.ctx - max(largest, 3))
     low = min(deepest, *(len(one.prompt) for one in transcripts))
     high = min(deepest, max(len(one.prompt) + len(one.answer) for one in transcripts))
-    count = min(plan[1], 1 + (high - low) // _WORTH_ANOTHER_DEPTH)
+    count = min(plan.depths, 1 + (high - low) // _WORTH_ANOTHER_DEPTH)
     depths = (
         np.linspace(low, high, count).astype(int).tolist() if count > 1 else [(low + high) // 2]
     )
-    return measure_curve(loaded, depths, largest, sweeps=plan[1] * plan[2] // count)
+    return measure_curve(session, depths, largest, sweeps=plan.depths * plan.sweeps // count)
 
 
-def stored_curve(engine: Engine) -> VerifyCurve:
+def stored_curve(session: Session) -> VerifyCurve:
     """A short curve, measured once for each model, machine, engine and way of running it."""
-    ctx = min(_STORED_DEPTH + _STORED_PLAN[0], engine.model.context_length or 2**24)
-
-    def measured() -> str:
-        with engine.load(ctx) as loaded:
-            plan = _affordable(loaded, [_STORED_PLAN, (17, 1, 2), _QUICK_PLAN], _STORED_BUDGET_S)
-            largest = max(2, min(plan[0], ctx // 2))
-            return measure_curve(loaded, [ctx - max(largest, 3)], largest, plan[2]).to_json()
-
-    how = machine()["label"], engine.threads, engine.gpu_layers, settings.defaults().quick
+    how = session.model.content_hash, machine()["label"], session.threads, session.gpu_layers
+    # The share on the CPU is told by gpu_layers already.
+    device = session.device.removesuffix(f" + {CPU}")
     _, power_mode = conditions.power()
-    where = engine.device(), engine.label(), power_mode
-    key = store.key_of(CURVE_VERSION, engine.model.content_hash, *how, *where)
-    path = store.stored("curves", key, ".json", lambda path: path.write_text(measured()))
+    # The first number is that of the key's form. It stays when the file's version changes.
+    key = store.key_of(2, *how, is_quick(), device, session.engine, power_mode)
+    first_key = store.key_of(1, *how, is_quick())
+
+    def make(path: Path) -> None:
+        # The first release had one engine, and did not say which version of it had run. Its curve
+        # moves to today's key, so that the next upgrade of the engine is measured anew.
+        if session.name == LLAMA_CPP and (old := store.find_stored("curves", first_key, ".json")):
+            old.replace(path)
+        else:
+            path.write_text(_short_curve(session).to_json())
+
+    path = store.stored("curves", key, ".json", make)
     curve = VerifyCurve.from_json(path.read_text())
     if curve.spread > NOISY:
         path.unlink(missing_ok=True)  # good enough for now, but not to keep
     return curve
 
 
-def _affordable(
-    loaded: LoadedModel, plans: Sequence[tuple[int, int, int]], seconds: float
-) -> tuple[int, int, int]:
-    if settings.defaults().quick:
+def _short_curve(session: Session) -> VerifyCurve:
+    ctx = min(_STORED_DEPTH + _STORED_PLANS[0].largest_batch, session.model.context_length or 2**24)
+    with session.load(ctx):
+        plan = _affordable(session, _STORED_PLANS, _STORED_BUDGET_S)
+        largest = max(2, min(plan.largest_batch, ctx // 2))
+        return measure_curve(session, [ctx - max(largest, 3)], largest, plan.sweeps)
+
+
+def _affordable(session: Session, plans: Sequence[_Plan], seconds: float) -> _Plan:
+    if is_quick():
         return _QUICK_PLAN
-    loaded.fill_to(0)
-    probes = [min(16, loaded.ctx)]
-    token_ms = [_token_ms(loaded, probes[0])]
+    session.fill_to(0)
+    probes = [min(16, session.ctx)]
+    token_ms = [_token_ms(session, probes[0])]
     # Many builds change to a faster kernel for large batches, so those get a probe of their own.
-    if (longest := min(plans[0][0], loaded.ctx)) > 16 and token_ms[0] * longest < 50 * seconds:
+    if (longest := min(plans[0].largest_batch, session.ctx)) > 16 and token_ms[
+        0
+    ] * longest < 50 * seconds:
         probes.append(longest)
-        token_ms.append(_token_ms(loaded, longest))
-    for largest, depths, sweeps in plans:
-        sizes = _warm_up_sizes(loaded, largest) + _sizes(largest) * depths * sweeps
+        token_ms.append(_token_ms(session, longest))
+    for plan in plans:
+        sizes = _warm_up_sizes(session, plan.largest_batch)
+        sizes += _sizes(plan.largest_batch) * plan.depths * plan.sweeps
         if np.dot(sizes, np.interp(sizes, probes, token_ms)) < 1000 * seconds:
-            return largest, depths, sweeps
+            return plan
     return plans[-1]
 
 
-def _token_ms(loaded: LoadedModel, size: int) -> float:
-    return min(loaded.time_passes([size]).pass_ms[0] for _ in range(2)) / size
+def _token_ms(session: Session, size: int) -> float:
+    return min(session.time_passes([size]).pass_ms[0] for _ in range(2)) / size
 
 
-def _warm_up_sizes(loaded: LoadedModel, largest_batch: int) -> list[int]:
+def _warm_up_sizes(session: Session, largest_batch: int) -> list[int]:
     """Metal compiles a kernel for each range of sizes at its first use. The ranges change with
     the engine's version and the model's types, so on a GPU no size is left out.
     """
-    return [1, largest_batch] if loaded.device == CPU else list(range(1, largest_batch + 1))
+    return [1, largest_batch] if session.device == CPU else list(range(1, largest_batch + 1))
 
 
 def _sizes(largest_batch: int) -> list[int]:
@@ -110,27 +147,27 @@ def _sizes(largest_batch: int) -> list[int]:
 
 
 def measure_curve(
-    loaded: LoadedModel, depths: Sequence[int], largest_batch: int, sweeps: int
+    session: Session, depths: Sequence[int], largest_batch: int, sweeps: int
 ) -> VerifyCurve:
     """Times every batch size at each depth, in shuffled order."""
     sizes, order = _sizes(largest_batch), random.Random(0)
     samples, timed, resize_ms = [], [], []
     with conditions.measuring():
-        loaded.fill_to(depths[0])
-        warm_up = _warm_up_sizes(loaded, largest_batch)
+        session.fill_to(depths[0])
+        warm_up = _warm_up_sizes(session, largest_batch)
         with progress("Warming up each batch size", len(warm_up), "pass") as bar:
             for size in warm_up:
-                loaded.time_passes([size])
+                session.time_passes([size])
                 bar.advance()
         with progress("Timing verification", sweeps * len(depths) * len(sizes), "pass") as bar:
             for _, row in product(range(sweeps), range(len(depths))):
-                loaded.fill_to(depths[row])
-                loaded.time_passes([largest_batch])  # The first pass after a fill is slow.
+                session.fill_to(depths[row])
+                session.time_passes([largest_batch])  # The first pass after a fill is slow.
                 for at, size in enumerate(order.sample(sizes, len(sizes))):
-                    timed.append(loaded.time_passes([size]))
+                    timed.append(session.time_passes([size]))
                     samples.append((row, size, timed[-1].pass_ms[0]))
                     if at % _PLAIN_EVERY == 0:
-                        resized, *steady = loaded.time_passes([1, 1, 1]).pass_ms
+                        resized, *steady = session.time_passes([1, 1, 1]).pass_ms
                         samples += [(row, 1, ms) for ms in steady]
                         resize_ms.append(resized - centre(steady))
                     bar.advance()
@@ -146,11 +183,9 @@ def measure_curve(
     return VerifyCurve(
         tuple(depths),
         tuple(map(tuple, table.round(4).tolist())),
-        replays=not loaded.can_roll_back,
-        source=MEASURED.source,
+        replays=not session.can_roll_back,
+        provenance=session.provenance,
         spread=float(spread),
-        device=loaded.device,
-        engine=loaded.engine,
         resize_ms=max(0.0, centre(resize_ms)),
         checkpoint_ms=centre([times.checkpoint_ms for times in timed]),
         restore_ms=centre([times.restore_ms for times in timed]),

@@ -1,65 +1,152 @@
-"""A GGUF model, as far as it can be known without loading it."""
+"""What a model's files say of it. Nothing here needs an engine."""
 
 import functools
+import json
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-from workbench.chats import chat, formats
+import numpy as np
+
+from workbench.chats import formats
+from workbench.chats.chat import Messages, Template
 from workbench.core import store
+from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host import memory
 from workbench.models import footprint
-from workbench.models.engine import Description
+from workbench.models.sampling import Sampling
 from workbench.text.gguf_metadata import read_metadata, read_tensors
 
 if TYPE_CHECKING:
     from workbench.text.tokenizers import Tokenizer
 
-_SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
+Format = Literal["gguf", "mlx"]
+
+DRAFT_HEAD = re.compile(r"eagle3|dflash|.*[-_]assistant")  # of an architecture's name
+ONLY_FOR_OLLAMA = (
+    "Ollama keeps some models in a form that only it reads. Get the same model as a GGUF from "
+    "huggingface.co, and give it as owner/repo/file.gguf."
+)
+_GGUF_SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
+_SAFETENSORS_SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
+# Keys of a GGUF's header, then of a config.json.
+_RECURRENT = re.compile(
+    r"\.(ssm|wkv|shortconv|kda)\.|^(mamba_|ssm_|linear_conv_|linear_attn_|conv_L_cache|conv_kernel)"
+)
+_EXPERTS = re.compile(r"\.expert_count$|^(num|num_local|n_routed)_experts$")
+_MTP = re.compile(r"nextn_predict_layers$|^mtp_num_hidden_layers$")
+_SAMPLING_KEYS = {"temperature": "temp", "top_k": "top_k", "top_p": "top_p", "min_p": "min_p"}
 
 
-def shard_names(name: str) -> list[str]:
-    """All the files of a model that is split like `m-00001-of-00003.gguf`; else just `name`."""
-    if not (match := _SHARD.fullmatch(name)) or not int(match[3]):
-        return [name]
-    return [f"{match[1]}-{part + 1:05}-of-{match[3]}.gguf" for part in range(int(match[3]))]
+@dataclass(eq=False, repr=False)
+class Model:
+    """A GGUF, whose header is its `metadata`, or a folder for MLX, whose config.json is."""
 
+    name: str  # for people
+    metadata: dict[str, Any]
+    size_bytes: int  # of its weights
+    files: tuple[Path, ...] = ()  # of its weights
+    format: Format = "gguf"
 
-def why_it_cannot_generate(metadata: dict[str, Any]) -> str | None:
-    architecture = metadata.get("general.architecture")
-    if architecture == "clip":
-        return "a vision projector"
-    if metadata.get("general.type") in ("adapter", "imatrix") or not architecture:
-        return "an adapter or some other companion of a model"
-    causal = metadata.get(f"{architecture}.attention.causal", True)
-    if not causal or metadata.get(f"{architecture}.pooling_type"):
-        return "an embedding model"
-    return None
-
-
-class Model(Description):
-    """A GGUF model, with its header as `metadata`. Nothing here needs llama.cpp."""
-
-    def __init__(self, path: Path, name: str) -> None:
-        self.files = [path.with_name(shard) for shard in shard_names(path.name)]
-        self.path, self.name = self.files[0], name
-        if missing := [file for file in self.files if not file.is_file()]:
+    @classmethod
+    def from_gguf(cls, path: Path, name: str, *, arrays: bool = True) -> Self:
+        """`path` may be any part of a split model. Without `arrays` it is quick, for a listing."""
+        files = tuple(path.with_name(shard) for shard in shard_names(path.name))
+        if missing := [file for file in files if not file.is_file()]:
             raise InputError(f"{missing[0]}, a part of {name}, is missing; fetch it too.")
-        self.metadata = read_metadata(self.path)
-        if kind := why_it_cannot_generate(self.metadata):
-            raise InputError(f"{name} is {kind}, which generates no text; pick a language model.")
-        if not any(read_tensors(file) for file in self.files):
+        metadata = read_metadata(files[0], arrays=arrays)
+        if objection := _objection(files[0], metadata):
+            raise InputError(f"{name} is {objection}")
+        if not any(read_tensors(file) for file in files):
             raise InputError(f"{name} holds no weights; it can serve as a tokenizer, not a model.")
-        self.size_bytes = sum(file.stat().st_size for file in self.files)
+        return cls(name, metadata, sum(file.stat().st_size for file in files), files)
+
+    @classmethod
+    def from_folder(cls, folder: Path, name: str) -> Self:
+        files, config = safetensors_in(folder), read_json(folder / "config.json")
+        needed = {
+            "a config.json that names its model_type": config.get("model_type"),
+            "some or all of its safetensors": files,
+            "a tokenizer.json": (folder / "tokenizer.json").is_file(),
+        }
+        if missing := [what for what, there in needed.items() if not there]:
+            raise InputError(f"{name} lacks {' and '.join(missing)}; fetch it again.")
+        # A model that also sees keeps its language settings one level down.
+        metadata = (config.get("text_config") or {}) | config
+        return cls(name, metadata, sum(file.stat().st_size for file in files), files, "mlx")
 
     def __repr__(self) -> str:
-        return f"<Model {self.name}: {self.size_bytes / 1e6:,.0f} MB>"
+        kind = "Model" if self.format == "gguf" else "MLX model"
+        return f"<{kind} {self.name}: {self.size_bytes / 1e6:,.0f} MB>"
+
+    @property
+    def path(self) -> Path:
+        """What an engine is given: the first file of a GGUF, or the folder."""
+        return self.files[0] if self.format == "gguf" else self.files[0].parent
 
     @functools.cached_property
     def content_hash(self) -> str:
-        hashes = [store.file_hash(file) for file in self.files]
+        """Stored answers and curves are filed under it."""
+        settings = [self.path / "config.json"] if self.format == "mlx" else []
+        hashes = [store.file_hash(file) for file in [*self.files, *settings]]
         return hashes[0] if len(hashes) == 1 else store.key_of(*hashes)
+
+    def shape(self, key: str) -> int:
+        """A GGUF's setting such as "block_count", or 0 if it has none."""
+        return footprint.shape(self.metadata, key)
+
+    @property
+    def context_length(self) -> int | None:
+        """The context that it was trained for, if that is known."""
+        if self.format == "gguf":
+            return self.shape("context_length") or None
+        return self.metadata.get("max_position_embeddings") or self.metadata.get("n_positions")
+
+    @property
+    def vocab_size(self) -> int:
+        if self.format == "gguf":
+            return footprint.vocabulary_size(self.metadata)
+        return self.metadata.get("vocab_size") or self.tokenizer.vocab_size
+
+    @property
+    def quantisation(self) -> str:
+        """Such as "Q4_K_M" or "MLX 4-bit"."""
+        if self.format == "mlx":
+            packing = self.metadata.get("quantization")
+            return f"MLX {packing.get('bits')}-bit" if isinstance(packing, dict) else "MLX"
+        from gguf import LlamaFileType
+
+        try:
+            return LlamaFileType(self.metadata["general.file_type"]).name.split("_", 1)[-1]
+        except (KeyError, ValueError):
+            return "unknown"
+
+    @property
+    def rolls_back(self) -> bool:
+        """False for a recurrent or hybrid model, whose rejected tokens cost a second pass."""
+        return not any(_RECURRENT.search(key) for key in self.metadata)
+
+    @property
+    def has_mtp_head(self) -> bool:
+        """Whether it declares layers of its own that predict several tokens."""
+        return any(value and _MTP.search(key) for key, value in self.metadata.items())
+
+    @property
+    def has_experts(self) -> bool:
+        return any(value and _EXPERTS.search(key) for key, value in self.metadata.items())
+
+    @property
+    def sampling(self) -> Sampling:
+        """What llama-server does when a request says nothing. A GGUF's own settings come first."""
+        own = {}
+        for name, key in _SAMPLING_KEYS.items():
+            if isinstance(value := self.metadata.get(f"general.sampling.{key}"), int | float):
+                # They are stored as float32, and llama.cpp takes a negative value for 0.
+                own[name] = round(max(value, 0), 6)
+        return Sampling().changed(**own)
 
     @functools.cached_property
     def tokenizer(self) -> "Tokenizer":
@@ -67,31 +154,60 @@ class Model(Description):
 
         return tokenizer(self.path)
 
-    @property
-    def context_length(self) -> int | None:
-        return footprint.Shape(self.metadata)["context_length"] or None
-
-    @property
-    def vocab_size(self) -> int:
-        return footprint.vocabulary_size(self.metadata)
-
     @functools.cached_property
     def chat_format(self) -> formats.ChatFormat:
-        return formats.of_gguf(self.metadata)
+        if self.format == "gguf":
+            return formats.of_gguf(self.metadata)
+        template, ends = formats.of_tokenizer(self.tokenizer)
+        for settings in (self.metadata, read_json(self.path / "generation_config.json")):
+            named = settings.get("eos_token_id")
+            listed = named if isinstance(named, list) else [named]
+            ends |= {token for token in listed if isinstance(token, int)}
+        return formats.ChatFormat(template, ends)
+
+    @property
+    def template(self) -> Template:
+        return self.chat_format.template
 
     @property
     def end_tokens(self) -> frozenset[int]:
+        """The ids that end an answer: none, one or several."""
         return self.chat_format.end_tokens
 
-    def chat_prompt(self, messages: chat.Messages) -> str:
-        return self.chat_format.template.prompt(messages)
+    def chat_prompt(self, messages: Messages) -> str:
+        """The messages, or one user's text, in the model's chat template if it has one."""
+        return self.template.prompt(messages)
+
+    def prompt_tokens(self, text: str) -> TokenArray:
+        """The ids of `text`, behind one start token if the model expects it."""
+        ids, start = self.tokenizer.encode(text), as_token_ids(self.tokenizer.encoder.leading)
+        # A chat template may have written it already.
+        return ids if np.array_equal(ids[: len(start)], start) else np.concatenate([start, ids])
+
+    def context_for(self, prompt_tokens: int, new_tokens: int, ctx: int | None = None) -> int:
+        """A context that holds the prompt and as much of the answer as the limit allows."""
+        limit = ctx or self.context_length
+        if limit and prompt_tokens >= limit:
+            remedy = "raise ctx" if ctx else "pick a model with a longer context"
+            raise InputError(
+                f"The prompt has {prompt_tokens:,} tokens, which leaves {self.name} no room in a "
+                f"context of {limit:,}. Shorten it, or {remedy}."
+            )
+        wanted = prompt_tokens + new_tokens
+        return ctx or min(wanted, limit or wanted)
 
     def memory_bytes(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> int:
-        """An estimate of what loading it and filling the context adds to a process."""
+        """An estimate of what loading it and filling the context adds to a process.
+
+        Of a model for MLX, only the weights are counted.
+        """
+        if self.format == "mlx":
+            return self.size_bytes
         kv = sequences * footprint.kv_bytes(self.metadata, ctx)
         return self.size_bytes + kv + footprint.working_bytes(self.metadata, ctx, batch)
 
     def require_room(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> None:
+        """Refuses a context that the model was not trained for, or that memory cannot hold."""
         if self.context_length and ctx > self.context_length:
             raise InputError(
                 f"{self.name} has a context of {self.context_length:,} tokens, not {ctx:,}. "
@@ -105,3 +221,53 @@ class Model(Description):
                 f"({self.size_bytes / 2**30:.1f} GB of it weights), and this machine has "
                 f"{total / 2**30:.1f} GB in all. Pick a smaller model, quantisation or context."
             )
+
+
+ModelSource = Model | store.PathLike | None
+
+
+def _objection(path: Path, metadata: Mapping[str, Any]) -> str | None:
+    """What a GGUF is, and what to do about it, if it is no model that llama.cpp can run alone."""
+    architecture = str(metadata.get("general.architecture", ""))
+    no_text = "which generates no text; pick a language model."
+    if architecture == "clip":
+        return f"a vision projector, {no_text}"
+    if metadata.get("general.type") in ("adapter", "imatrix") or not architecture:
+        return f"an adapter or some other companion of a model, {no_text}"
+    if DRAFT_HEAD.fullmatch(architecture):
+        return "a draft head, which runs only beside its model. Pick that model."
+    causal = metadata.get(f"{architecture}.attention.causal", True)
+    if not causal or metadata.get(f"{architecture}.pooling_type"):
+        return f"an embedding model, {no_text}"
+    # llama.cpp spells it gpt-oss, and keeps a model's vision layers in a file of their own.
+    sees = f"{architecture}.vision.block_count" in metadata
+    if architecture == "gptoss" or (sees and is_ollamas(path)):
+        return f"not a GGUF that llama.cpp can load. {ONLY_FOR_OLLAMA}"
+    return None
+
+
+def is_ollamas(path: Path) -> bool:
+    return path.name.startswith("sha256-")
+
+
+def shard_names(name: str) -> list[str]:
+    """All the files of a model that is split like `m-00001-of-00003.gguf`; else just `name`."""
+    if not (match := _GGUF_SHARD.fullmatch(name)) or not int(match[3]):
+        return [name]
+    return [f"{match[1]}-{part + 1:05}-of-{match[3]}.gguf" for part in range(int(match[3]))]
+
+
+def safetensors_in(folder: Path) -> tuple[Path, ...]:
+    """Empty unless all are there. An index is no guide: some conversions keep a stale one."""
+    files = sorted(file for file in folder.glob("model*.safetensors") if file.is_file())
+    parts = (_SAFETENSORS_SHARD.fullmatch(file.name) for file in files)
+    wanted = max((int(part[1]) for part in parts if part), default=1)
+    return tuple(files) if len(files) >= wanted else ()
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    """A model's file of settings. Empty if there is no such file."""
+    try:
+        return dict(json.loads(path.read_bytes())) if path.is_file() else {}
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(f"Cannot read {path} ({error}); fetch the model again.") from error

@@ -2,7 +2,6 @@
 
 import math
 import numbers
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -13,7 +12,6 @@ from workbench.core.checks import MAX_TOKEN, whole_number
 from workbench.core.errors import InputError
 
 MAX_SEED = 2**32 - 2  # llama.cpp takes the next one for "at random"
-_GGUF_KEYS = {"temperature": "temp", "top_k": "top_k", "top_p": "top_p", "min_p": "min_p"}
 
 
 @dataclass(frozen=True)
@@ -82,12 +80,3 @@ class Sampling:
 
 
 GREEDY = Sampling(temperature=0)
-
-
-def server_defaults(model: object = None) -> Sampling:
-    """What llama-server does when a request says nothing. A GGUF's own settings come first."""
-    metadata: Mapping[str, Any] = getattr(model, "metadata", {})
-    own = {name: metadata.get(f"general.sampling.{key}") for name, key in _GGUF_KEYS.items()}
-    # They are stored as float32, and llama.cpp takes a negative value for 0.
-    tidy = {name: round(max(to, 0), 6) for name, to in own.items() if isinstance(to, int | float)}
-    return Sampling().changed(**tidy)

@@ -1,4 +1,4 @@
-"""A loaded model that is stepped pass by pass, as the speculative loop needs.
+"""A session that is stepped pass by pass, as the speculative loop needs.
 
 An engine that gives logits writes the abstract methods, and gets timing and answering from here.
 """
@@ -17,14 +17,15 @@ from numpy.typing import NDArray
 from workbench.core.checks import TokenArray, Tokens, as_token_ids
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
-from workbench.models.engine import LoadedModel, PassTimes
 from workbench.models.sampling import GREEDY, Sampling
+from workbench.models.session import PassTimes, Session
 
 Logits = NDArray[np.float32]
 WhichLogits = Literal["last", "all", "none"]
 
 
-class Session(LoadedModel):
+class StepwiseSession(Session):
+    gives_logits = True
     batch: int  # the most tokens in one pass
     vocab_size: int
     _text_used = 0
@@ -59,6 +60,7 @@ class Session(LoadedModel):
     def reset(self) -> None: ...
 
     def _checked(self, tokens: Tokens) -> TokenArray:
+        self._require_loaded()
         ids = as_token_ids(tokens)
         if len(ids) == 0:
             raise InputError("There are no tokens to decode; give at least one.")
@@ -78,7 +80,7 @@ class Session(LoadedModel):
 
     def filler(self, count: int) -> TokenArray:
         """Ids to time a pass on. Seeded random ones will do, unless they choose among experts."""
-        if getattr(self.model, "has_experts", False):
+        if self.model.has_experts:
             # Real text, and each time the next stretch of it: neighbours tend to share experts.
             self._text_used += count
             return self._text.take(range(self._text_used - count, self._text_used), mode="wrap")

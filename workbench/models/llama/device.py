@@ -11,8 +11,7 @@ from typing import Any
 from workbench.core.errors import UnavailableError
 from workbench.core.host import memory
 from workbench.models import llama
-from workbench.models.engine import CPU as CPU
-from workbench.models.engine import METAL as METAL
+from workbench.models.session import METAL, device_name
 
 # ggml_backend_dev_type: a GPU, then an integrated one. Metal's is of the first kind.
 _GPU_TYPES = (1, 2)
@@ -30,10 +29,6 @@ def engine() -> str:
     return f"llama-cpp-python {llama.library().__version__}"
 
 
-def name_of(backend: str) -> str:
-    return METAL if backend == "MTL" else backend
-
-
 def gpu() -> Gpu | None:
     """The GPU that the engine would use. Several count as one, since it spreads layers on them."""
     if not llama.has_gpu():
@@ -43,7 +38,7 @@ def gpu() -> Gpu | None:
     for kind in _GPU_TYPES:
         if found := [each for each in devices if lib.ggml_backend_dev_type(each) == kind]:
             backend = lib.ggml_backend_reg_name(lib.ggml_backend_dev_backend_reg(found[0]))
-            return Gpu(name_of(backend.decode()), sum(map(_total_bytes, found)), kind)
+            return Gpu(device_name(backend.decode()), sum(map(_total_bytes, found)), kind)
     return None
 
 

@@ -12,12 +12,12 @@ import numpy as np
 
 from workbench.core.checks import TokenArray, Tokens, whole_number
 from workbench.core.errors import InputError, UnavailableError
-from workbench.models import footprint, llama
-from workbench.models.llama import device, weights
+from workbench.models import llama
+from workbench.models.llama import device as devices
+from workbench.models.llama import weights
 from workbench.models.model import Model
-from workbench.models.stepwise import Logits, Session, WhichLogits
-
-MAX_THREADS = 512  # ggml's own limit
+from workbench.models.session import CPU, LLAMA_CPP, MAX_THREADS
+from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
 
 
 class Checkpoint(NamedTuple):
@@ -25,56 +25,78 @@ class Checkpoint(NamedTuple):
 
     tokens: TokenArray
     state: Any
-    owner: object
+    owner: object  # differs for each session, and each time that it is loaded
 
 
-class LlamaSession(Session):
-    """Runs `model` with room for `ctx` tokens; `gpu_layers=None` uses a GPU if there is one.
+class LlamaSession(StepwiseSession):
+    """`gpu_layers=None` uses a GPU if there is one.
 
     Whatever would make llama.cpp abort the process is refused here first.
     """
 
-    model: Model
+    name = LLAMA_CPP
 
     def __init__(
         self,
         model: Model,
-        *,
-        ctx: int,
         threads: int | None = None,
-        batch: int = 512,
         gpu_layers: int | None = None,
+        *,
+        batch: int = 512,
         sequences: int = 1,
         mapped: bool = True,
     ) -> None:
-        self.model = model
-        self.ctx = whole_number("ctx", ctx, 1, 2**24)
-        self.batch = whole_number("batch", batch, 1, 8192)
+        super().__init__(model, llama.default_threads() if threads is None else threads, gpu_layers)
+        self.batch = self._largest_batch = whole_number("batch", batch, 1, 8192)
         self.sequences = whole_number("sequences", sequences, 1, min(64, self.batch))
-        self._threads = _checked_threads(llama.default_threads() if threads is None else threads)
-        layers = weights.ALL_LAYERS
-        if gpu_layers is not None:
-            layers = whole_number("gpu_layers", gpu_layers, 0, 9999)
+        self._mapped, self._lock = mapped, threading.RLock()
+
+    @staticmethod
+    def version() -> str:
+        return llama.library().__version__
+
+    @property
+    def engine(self) -> str:
+        return devices.engine()
+
+    @property
+    def on_gpu(self) -> bool:
+        return self._gpu is not None
+
+    @property
+    def _gpu(self) -> devices.Gpu | None:
+        return None if self.gpu_layers == 0 else devices.gpu()
+
+    @property
+    def _layers(self) -> int:
+        return self.model.shape("block_count") + 1  # and the output layer
+
+    @property
+    def _gpu_share(self) -> float:
+        return 1 if self.gpu_layers is None else min(self.gpu_layers / self._layers, 1)
+
+    @property
+    def device(self) -> str:
+        if not (gpu := self._gpu):
+            return CPU
+        return gpu.name if self._gpu_share == 1 else f"{gpu.name} + {CPU}"
+
+    def _open(self, ctx: int, owned: ExitStack) -> None:
         self._lib = lib = llama.library()
-        model.require_room(self.ctx, batch=self.batch, sequences=self.sequences)
-        gpu = device.gpu() if layers else None
-        self.on_gpu = gpu is not None
-        self.device = self._place_on(gpu, layers) if gpu else device.CPU
-        self.engine = device.engine()
-        self._lock = threading.RLock()
-        with ExitStack() as owned:
-            loaded = weights.load(model, layers, mapped)
-            owned.callback(lambda _: None, loaded)  # The weights must outlive the context.
-            self._weights = weakref.proxy(loaded)
-            self._context = self._make_context(loaded.pointer, owned)
-            self._batch = lib.llama_batch_init(self.batch, 0, 1)
-            owned.callback(lib.llama_batch_free, self._batch)
-            self._release = weakref.finalize(self, owned.pop_all().close)
+        self.batch = self._largest_batch
+        self._require_room(ctx)
+        layers = weights.ALL_LAYERS if self.gpu_layers is None else self.gpu_layers
+        handle = weights.load(self.model, layers, self._mapped)
+        owned.callback(lambda _: None, handle)  # The weights must outlive the context.
+        self._weights = weakref.proxy(handle)
+        self._context = self._make_context(handle.pointer, ctx, owned)
         self._memory = lib.llama_get_memory(self._context)
-        self.vocab_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(loaded.pointer))
+        self.vocab_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(handle.pointer))
         stateful = lib.llama_model_is_recurrent, lib.llama_model_is_hybrid
-        self.can_roll_back = not any(is_so(loaded.pointer) for is_so in stateful)
-        self._history = np.zeros(self.ctx, np.int32)
+        self.can_roll_back = not any(is_so(handle.pointer) for is_so in stateful)
+        self._history = np.zeros(ctx, np.int32)
+        self._batch = lib.llama_batch_init(self.batch, 0, 1)
+        owned.callback(lib.llama_batch_free, self._batch)
         self._batch_tokens, self._batch_positions, self._batch_outputs = (
             np.ctypeslib.as_array(field, (self.batch,))
             for field in (self._batch.token, self._batch.pos, self._batch.logits)
@@ -82,33 +104,32 @@ class LlamaSession(Session):
         for index in range(self.batch):
             self._batch.n_seq_id[index], self._batch.seq_id[index][0] = 1, 0
 
-    def _place_on(self, gpu: device.Gpu, layers: int) -> str:
-        """Names where the layers go. Past its limit Metal still loads, and fails in a pass."""
-        every = footprint.Shape(self.model.metadata)["block_count"] + 1  # and the output layer
-        share = 1 if layers == weights.ALL_LAYERS else min(layers / every, 1)
-        whole = self.model.memory_bytes(self.ctx, batch=self.batch, sequences=self.sequences)
-        if 0 < gpu.total_bytes < share * whole:
+    def _require_room(self, ctx: int) -> None:
+        """Past its limit Metal still loads, and then fails in a pass."""
+        self.model.require_room(ctx, batch=self.batch, sequences=self.sequences)
+        whole = self.model.memory_bytes(ctx, batch=self.batch, sequences=self.sequences)
+        gpu, needed = self._gpu, self._gpu_share * whole
+        if gpu and 0 < gpu.total_bytes < needed:
             raise UnavailableError(
-                f"{self.model.name} needs about {share * whole / 2**30:.1f} GB on the GPU with a "
-                f"context of {self.ctx:,}, and {gpu.name} can hold {gpu.total_bytes / 2**30:.1f} "
+                f"{self.model.name} needs about {needed / 2**30:.1f} GB on the GPU with a "
+                f"context of {ctx:,}, and {gpu.name} can hold {gpu.total_bytes / 2**30:.1f} "
                 "GB. Pick a smaller model, quantisation or context, or set gpu_layers to "
-                f"{every * gpu.total_bytes // whole} or fewer."
+                f"{self._layers * gpu.total_bytes // whole} or fewer."
             )
-        return gpu.name if share == 1 else f"{gpu.name} + {device.CPU}"
 
-    def _make_context(self, loaded: Any, owned: ExitStack) -> Any:
+    def _make_context(self, pointer: Any, ctx: int, owned: ExitStack) -> Any:
         lib = self._lib
         settings = lib.llama_context_default_params()
-        settings.n_ctx = self.ctx * self.sequences
+        settings.n_ctx = ctx * self.sequences
         settings.n_seq_max = self.sequences
         settings.n_batch = settings.n_ubatch = self.batch
-        settings.n_threads = settings.n_threads_batch = self._threads
+        settings.n_threads = settings.n_threads_batch = self.threads
         # Left on, these two still send long batches to the GPU when no layer lives there.
         settings.op_offload = settings.offload_kqv = self.on_gpu
-        context = lib.llama_init_from_model(loaded, settings)
+        context = lib.llama_init_from_model(pointer, settings)
         if not context:
             raise UnavailableError(
-                f"llama.cpp cannot make a context of {self.ctx:,} tokens for {self.model.name}: "
+                f"llama.cpp cannot make a context of {ctx:,} tokens for {self.model.name}: "
                 f"{llama.logged_error()}. Try a smaller context or fewer GPU layers."
             )
         owned.callback(lib.llama_free, context)
@@ -118,36 +139,31 @@ class LlamaSession(Session):
         return context
 
     @contextmanager
-    def _open(self) -> Iterator[None]:
+    def _in_use(self) -> Iterator[None]:
         with self._lock:
-            if not self._release.alive:
-                raise InputError("This session is closed; make a new one.")
+            self._require_loaded()
             yield
 
     @property
     def position(self) -> int:
-        with self._open():
+        with self._in_use():
             return self._length(0)
 
     def _length(self, sequence: int) -> int:
         # Asked and not counted, so that it is right even after an interrupt.
         return self._lib.llama_memory_seq_pos_max(self._memory, sequence) + 1
 
-    @property
-    def threads(self) -> int:
-        return self._threads
-
-    @threads.setter
-    def threads(self, count: int) -> None:
-        with self._open():
-            self._threads = _checked_threads(count)
-            self._lib.llama_set_n_threads(self._context, self._threads, self._threads)
+    def set_threads(self, count: int) -> None:
+        """Changes them without loading the model again."""
+        with self._in_use():
+            self.threads = whole_number("threads", count, 1, MAX_THREADS)
+            self._lib.llama_set_n_threads(self._context, self.threads, self.threads)
 
     def decode(self, tokens: Tokens, *, logits: WhichLogits = "last") -> Logits:
         if logits not in ("last", "all", "none"):
             raise InputError(f'logits must be "last", "all" or "none", not {logits!r}.')
         ids = self._checked(tokens)
-        with self._open():
+        with self._in_use():
             start = self._length(0)
             self._require_space(start, len(ids))
             self._history[start : start + len(ids)] = ids
@@ -165,7 +181,7 @@ class LlamaSession(Session):
         ids = self._checked(tokens)
         if len(ids) > self.sequences:
             raise InputError(f"{len(ids)} tokens were given for {self.sequences} sequences.")
-        with self._open():
+        with self._in_use():
             lengths = [self._length(sequence) for sequence in range(len(ids))]
             self._require_space(max(lengths), 1)
             self._history[lengths[0]] = ids[0]
@@ -189,7 +205,8 @@ class LlamaSession(Session):
 
     def _forward(self, count: int, outputs: int) -> Logits:
         """Runs the first `count` tokens of the batch, with logits for the last `outputs`."""
-        self._weights.require_whole()
+        if self._weights.is_cut_short():
+            raise InputError(f"{self.model.name} was cut short while in use. Fetch it again.")
         self._batch_outputs[: count - outputs] = 0
         self._batch_outputs[count - outputs : count] = 1
         self._batch.n_tokens = count
@@ -197,7 +214,7 @@ class LlamaSession(Session):
         status = self._lib.llama_decode(self._context, self._batch)
         # A GPU returns before it has finished.
         self._lib.llama_synchronize(self._context)
-        device.raise_if_gpu_failed(error := llama.logged_error())
+        devices.raise_if_gpu_failed(error := llama.logged_error())
         if status != 0:
             raise UnavailableError(
                 f"llama.cpp failed on a batch of {count} ({status}): {error}. "
@@ -211,27 +228,27 @@ class LlamaSession(Session):
         return rows
 
     def truncate(self, length: int) -> bool:
-        with self._open():
+        with self._in_use():
             held = self._length(0)
             if whole_number("length", length, 0, held) == held:
                 return True
             return bool(self._lib.llama_memory_seq_rm(self._memory, 0, int(length), -1))
 
     def checkpoint(self) -> Checkpoint:
-        with self._open():
+        with self._in_use():
             tokens, state = self._history[: self._length(0)].copy(), None
             if len(tokens) and not self.can_roll_back:
                 partial = self._lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
                 size = self._lib.llama_state_seq_get_size_ext(self._context, 0, partial)
                 state = (ctypes.c_uint8 * size)()
                 self._lib.llama_state_seq_get_data_ext(self._context, state, size, 0, partial)
-            return Checkpoint(tokens, state, self._lock)
+            return Checkpoint(tokens, state, self._history)
 
     def restore(self, checkpoint: Checkpoint) -> None:
-        with self._open():
+        with self._in_use():
             tokens, state, owner = checkpoint
             kept = self._history[: min(len(tokens), self._length(0))]
-            if owner is not self._lock or not np.array_equal(kept, tokens):
+            if owner is not self._history or not np.array_equal(kept, tokens):
                 raise InputError(
                     "This checkpoint is of tokens that the session does not hold; "
                     "reset it and decode them again."
@@ -245,13 +262,9 @@ class LlamaSession(Session):
                 raise UnavailableError(f"llama.cpp could not restore: {llama.logged_error()}.")
 
     def reset(self) -> None:
-        with self._open():
+        with self._in_use():
             self._lib.llama_memory_clear(self._memory, False)
 
     def close(self) -> None:
         with self._lock:
-            self._release()
-
-
-def _checked_threads(count: int) -> int:
-    return whole_number("threads", count, 1, MAX_THREADS)
+            super().close()

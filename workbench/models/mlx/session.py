@@ -2,23 +2,22 @@
 
 import copy
 import math
+import os
 import time
+import warnings
 from contextlib import ExitStack
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from workbench.core import store
 from workbench.core.checks import Tokens, whole_number
-from workbench.core.errors import InputError
+from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.models import mlx
-from workbench.models.engine import CPU, METAL
-from workbench.models.mlx.folder import MlxModel
-from workbench.models.stepwise import Logits, Session, WhichLogits
-
-
-def device_name(device: Any) -> str:
-    mx = mlx.library()
-    return CPU if device == mx.cpu else METAL if mx.metal.is_available() else "GPU"
+from workbench.models.model import Model
+from workbench.models.session import CPU, METAL, MLX
+from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
 
 
 class Checkpoint(NamedTuple):
@@ -26,26 +25,79 @@ class Checkpoint(NamedTuple):
     layers: dict[int, Any]  # copies of those that truncation cannot bring back
 
 
-class MlxSession(Session):
-    """Runs `network`, which mlx-lm has loaded, with a cache of its own."""
+class MlxSession(StepwiseSession):
+    """Runs one of mlx-lm's networks, with a cache of its own."""
 
+    name, format = MLX, "mlx"
+    version = staticmethod(mlx.version)
     batch = 512
     _position: int
+    _lent: Any = None  # a network that its owner has loaded already
 
-    def __init__(self, model: MlxModel, network: Any, device: Any, ctx: int) -> None:
-        self._mx = mlx.library()
+    def __init__(
+        self, model: Model, threads: int | None = None, gpu_layers: int | None = None
+    ) -> None:
+        if threads is not None or gpu_layers:
+            message = "MLX ignores threads, and any gpu_layers but 0: it puts all on one device."
+            warnings.warn(message, WorkbenchWarning, stacklevel=2)
+        super().__init__(model, None, 0 if gpu_layers == 0 else None)
+        self._mx = mx = mlx.library()
+        self._device = mx.cpu if gpu_layers == 0 else mx.default_device()
+
+    @classmethod
+    def around(cls, network: Any, tokenizer: Any) -> Self:
+        """For the pair that `mlx_lm.load` returns."""
+        mlx.library()
+        from mlx.utils import tree_flatten
+
+        folder = getattr(tokenizer, "name_or_path", None)
+        if not folder or not hasattr(network, "layers"):
+            raise InputError("Give the model and the tokenizer that mlx_lm.load() returned.")
+        model = Model.from_folder(Path(folder), "this model")
+        # It may have been changed since it was loaded, and its speed depends only on its shapes.
+        shapes = [
+            (key, one.shape, str(one.dtype)) for key, one in tree_flatten(network.parameters())
+        ]
+        model.content_hash = store.key_of(model.metadata, shapes)
+        session = cls(model)
+        session._lent = network
+        return session
+
+    @property
+    def device(self) -> str:
+        if self._device == self._mx.cpu:
+            return CPU
+        return METAL if self._mx.metal.is_available() else "GPU"
+
+    def _open(self, ctx: int, owned: ExitStack) -> None:
         from mlx_lm.generate import wired_limit
         from mlx_lm.models import cache
 
-        self.model, self.ctx = model, whole_number("ctx", ctx, 1, 2**24)
-        self.device, self.engine = device_name(device), f"mlx {mlx.version()}"
-        self.vocab_size = model.metadata.get("vocab_size") or model.tokenizer.vocab_size
-        self._network, self._device, self._caches = network, device, cache
+        self.model.require_room(ctx)
+        self.vocab_size, self._caches = self.model.vocab_size, cache
+        self._network = self._read_network() if self._lent is None else self._lent
         self.reset()
         self.can_roll_back = cache.can_trim_prompt_cache(self._layers)
-        self._owned = ExitStack()
         # As mlx-lm does, or macOS may page a large model out between tokens.
-        self._owned.enter_context(wired_limit(network))
+        owned.enter_context(wired_limit(self._network))
+
+    def _read_network(self) -> Any:
+        from mlx_lm.utils import load_model
+
+        mx = self._mx
+        try:
+            with mx.stream(self._device):
+                network, _ = load_model(self.model.path, lazy=True)
+                if self._device == mx.cpu:  # It has fast kernels only for 32 bits.
+                    network.set_dtype(mx.float32)
+                mx.eval(network.parameters())
+        except (ValueError, TypeError, KeyError, RuntimeError, OSError) as error:
+            cause = str(error).split(os.linesep)[0].rstrip(".: ")
+            raise InputError(
+                f"MLX cannot load {self.model.name}: {cause:.300}. Fetch it again, or upgrade "
+                "mlx-lm if the architecture is new."
+            ) from error
+        return network
 
     @property
     def position(self) -> int:
@@ -53,8 +105,6 @@ class MlxSession(Session):
 
     def _forward(self, ids: Any) -> Any:
         """Only builds the graph. MLX does the work when a result is asked for."""
-        if self._network is None:
-            raise InputError("This session is closed; make a new one.")
         self._position, self._last_pass = self._position + len(ids), len(ids)
         return self._network(ids[None], cache=self._layers)[0]
 
@@ -79,6 +129,7 @@ class MlxSession(Session):
 
     def generation_ms(self, tokens: int, *, limit_s: float = math.inf) -> float:
         """As mlx-lm generates: each pass is built while the one before it runs."""
+        self._require_loaded()
         mx, before = self._mx, self.checkpoint()
         self._require_space(self._position, tokens)
         with mx.stream(self._device):
@@ -141,6 +192,6 @@ class MlxSession(Session):
         self._position = self._last_pass = 0
 
     def close(self) -> None:
-        self._owned.close()
+        super().close()
         self._network, self._layers = None, []
         self._mx.clear_cache()

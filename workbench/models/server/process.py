@@ -19,7 +19,7 @@ from workbench.core.errors import UnavailableError
 from workbench.core.host.fresh import failure_of
 from workbench.core.progress import progress
 from workbench.models.server import program
-from workbench.models.server.program import SERVER
+from workbench.models.session import LLAMA_SERVER
 
 _HOST = "127.0.0.1"
 _REWRITTEN = ("-lcd", "--lookup-cache-dynamic")
@@ -80,7 +80,7 @@ class Server:
         asked = self._waiter.submit(self._exchange, "POST", "/completion", body)
         try:
             if not wait([asked], timeout=1).done:
-                with progress(f"Waiting for {SERVER}") as bar:
+                with progress(f"Waiting for {LLAMA_SERVER}") as bar:
                     while not wait([asked], timeout=0.25).done:
                         bar.advance(0)
             status, reply = asked.result()
@@ -90,7 +90,7 @@ class Server:
             raise self._failure("stopped while running") from error
         if status != http.client.OK:
             said = reply.decode(errors="replace")[:300]
-            raise UnavailableError(f"{SERVER} refused a request to {self._name}: {said}")
+            raise UnavailableError(f"{LLAMA_SERVER} refused a request to {self._name}: {said}")
         answer = json.loads(reply)
         timings = answer["timings"]
         counts = timings.get("draft_n", 0), timings.get("draft_n_accepted", 0)
@@ -117,7 +117,7 @@ class Server:
             connection.close()
 
     def _wait_until_loaded(self) -> None:
-        with progress(f"Loading {self._name} in {SERVER}") as bar:
+        with progress(f"Loading {self._name} in {LLAMA_SERVER}") as bar:
             while self._process.poll() is None:
                 with suppress(OSError, http.client.HTTPException):
                     if self._exchange("GET", "/health")[0] == http.client.OK:
@@ -131,10 +131,10 @@ class Server:
         log = self._log.read_text(errors="replace") if self._log.exists() else ""
         cause = re.search(r"^(?:[\d.]+ E |.*?(?=error|GGML_ASSERT))(.+)", log, re.M)
         code = self._process.poll()
-        ending = subprocess.CompletedProcess(SERVER, code or 0, "", cause[1] if cause else "")
+        ending = subprocess.CompletedProcess(LLAMA_SERVER, code or 0, "", cause[1] if cause else "")
         why = "it no longer answers" if code is None else failure_of(ending)
         return UnavailableError(
-            f"{SERVER} {program.build()} {what} {self._name}: {why}. "
+            f"{LLAMA_SERVER} {program.build()} {what} {self._name}: {why}. "
             "The model may need more memory than is free, or a newer llama.cpp."
         )
 

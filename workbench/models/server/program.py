@@ -11,9 +11,8 @@ from typing import NamedTuple
 
 from workbench.core.errors import UnavailableError
 from workbench.core.host.fresh import failure_of, run_program
-from workbench.models.engine import CPU, METAL
+from workbench.models.session import CPU, LLAMA_SERVER, device_name
 
-SERVER = "llama-server"
 # Older builds print the first form.
 _VERSIONS = (r"version: *(\d+) *\((\w+)\)", r"version: .*\(build (\d+), commit (\w+)\)")
 
@@ -43,8 +42,10 @@ class Build(NamedTuple):
 
 
 def path() -> str:
-    if not (found := shutil.which(SERVER)):
-        raise UnavailableError(f"{SERVER} is not on PATH; on a Mac, `brew install llama.cpp`.")
+    if not (found := shutil.which(LLAMA_SERVER)):
+        raise UnavailableError(
+            f"{LLAMA_SERVER} is not on PATH; on a Mac, `brew install llama.cpp`."
+        )
     return found
 
 
@@ -65,7 +66,7 @@ def _answer_of(
     program: str, _changed: int, arguments: tuple[str, ...]
 ) -> subprocess.CompletedProcess[str]:
     try:
-        return run_program(f"Starting {SERVER}", [program, *arguments], environment())
+        return run_program(f"Starting {LLAMA_SERVER}", [program, *arguments], environment())
     except OSError as error:
         raise UnavailableError(f"{program} does not run: {error.strerror}.") from error
 
@@ -93,4 +94,4 @@ def refusal(flags: Sequence[str]) -> str | None:
 def device() -> str:
     """The first GPU. Libraries such as Accelerate are listed too, with no memory."""
     listed = re.search(r"^ +([A-Za-z]+)\d*: .*\([1-9]\d* MiB", _ask("--list-devices").stdout, re.M)
-    return CPU if not listed else METAL if listed[1] == "MTL" else listed[1]
+    return device_name(listed[1]) if listed else CPU

@@ -5,18 +5,16 @@ import os
 import random
 import shlex
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from contextlib import ExitStack
 from itertools import islice
-from typing import NoReturn
 
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host.probes import positive
-from workbench.models import locate
-from workbench.models.engine import CPU, Engine, LoadedModel, ModelSource, PassTimes
+from workbench.models.model import Model
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.server import program
 from workbench.models.server.process import Completion, Server
-from workbench.models.server.program import SERVER
+from workbench.models.session import CPU, LLAMA_SERVER, PassTimes, Session
 
 # The server drafts nothing into the last places of its context.
 _SPARE = 4
@@ -25,63 +23,56 @@ _SMALL_PROMPT_CACHE = "--cache-ram 256"
 _USUAL_LARGEST_PASS = 65
 
 
-@dataclass
-class ServerEngine(Engine):
-    name = SERVER
-    describe = staticmethod(locate.model)
+def placement_flags(threads: int | None, gpu_layers: int | None) -> list[str]:
+    """These two settings as llama-server takes them. One that is None is left to it."""
+    flags = []
+    for flag, value in (("-t", threads), ("-ngl", gpu_layers)):
+        if value is not None:
+            flags += [flag, str(value)]
+    return flags
 
-    def __post_init__(self) -> None:
-        if self.threads is None:
-            self.threads = positive(os.environ.get("OMP_NUM_THREADS")) or None
+
+class ServerSession(Session):
+    """Its server starts at the first use, and again when a use needs other flags."""
+
+    name = LLAMA_SERVER
+
+    def __init__(
+        self, model: Model, threads: int | None = None, gpu_layers: int | None = None
+    ) -> None:
+        if threads is None:
+            threads = positive(os.environ.get("OMP_NUM_THREADS")) or None
+        super().__init__(model, threads, gpu_layers)
 
     @staticmethod
     def version() -> str:
         return str(program.build())
 
     @staticmethod
-    def reads(source: ModelSource) -> bool:
-        return not locate.is_only_for_mlx(source)
-
-    @staticmethod
     def accepts(flags: str) -> bool:
         """Whether the build on PATH takes these flags, such as a drafter's `server_flags`."""
         return program.refusal(shlex.split(flags)) is None
 
+    @property
     def device(self) -> str:
         return CPU if self.gpu_layers == 0 else program.device()
 
-    def load(self, ctx: int) -> "ServedModel":
-        self.model.require_room(ctx)
-        return ServedModel(self, ctx)
-
-    def session(self, ctx: int) -> NoReturn:
-        raise UnavailableError(
-            f"{SERVER} gives no logits, so it serves only advice and reports. Our own drafters run "
-            "in llama-cpp-python (`make llama`) or MLX."
-        )
-
     def serve(self, ctx: int, flags: str = "") -> Server:
-        """A new server. All that is not named here is left to it, as a user would leave it."""
+        """A new server, which the caller closes. What is not named here is left to its defaults."""
         if objection := program.refusal(shlex.split(flags)):
             raise UnavailableError(
-                f"{self.label()} does not take `{flags}` ({objection}). "
+                f"{self.engine} does not take `{flags}` ({objection}). "
                 "Upgrade llama.cpp; b9222 has the flags that the workbench uses."
             )
         arguments = ["-m", str(self.model.path), "-c", str(ctx + _SPARE)]
-        for flag, value in (("-t", self.threads), ("-ngl", self.gpu_layers)):
-            arguments += [] if value is None else [flag, str(value)]
-        arguments += _SMALL_PROMPT_CACHE.split() if self.accepts(_SMALL_PROMPT_CACHE) else []
+        arguments += placement_flags(self.threads, self.gpu_layers)
+        if self.accepts(_SMALL_PROMPT_CACHE):
+            arguments += _SMALL_PROMPT_CACHE.split()
         return Server(self.model.name, arguments + shlex.split(flags))
 
-
-class ServedModel(LoadedModel):
-    """Its server starts at the first use, and again when that use needs other flags."""
-
-    def __init__(self, engine: ServerEngine, ctx: int) -> None:
-        self.model, self.ctx, self._owner = engine.model, ctx, engine
-        self.device, self.engine = engine.device(), engine.label()
-        self.can_roll_back = self.model.rolls_back
-        self._server: Server | None = None
+    def _open(self, ctx: int, owned: ExitStack) -> None:
+        self.model.require_room(ctx)
+        self._running = owned.enter_context(ExitStack())
         self._started_with: tuple[int, str] | None = None
         self._depth, self._largest = 0, min(_USUAL_LARGEST_PASS, ctx)
         self._ending: list[int] = []
@@ -112,15 +103,13 @@ class ServedModel(LoadedModel):
         ]
         return PassTimes(times)
 
-    def close(self) -> None:
-        if self._server:
-            self._server.close()
-        self._server = self._started_with = None
-
     def _serving(self, ctx: int, flags: str = "") -> Server:
-        if self._server is None or self._started_with != (ctx, flags):
-            self.close()
-            self._server, self._started_with = self._owner.serve(ctx, flags), (ctx, flags)
+        self._require_loaded()
+        if self._started_with != (ctx, flags):
+            self._running.close()
+            self._started_with = None
+            self._server = self._running.enter_context(self.serve(ctx, flags))
+            self._started_with = ctx, flags
         return self._server
 
     def _verify(self, size: int, *, resized: bool) -> Completion:
@@ -135,7 +124,7 @@ class ServedModel(LoadedModel):
         if room <= len(cycle) or len(cycle) <= self._largest:
             raise InputError(
                 f"{self.model.name} has too short a context or too few plain tokens to time "
-                f"passes of {self._largest} in {SERVER}."
+                f"passes of {self._largest} in {self.name}."
             )
         prompt = self._filler(max(1, min(self._depth, room) - len(cycle))) + cycle
         if size == 1:
@@ -171,7 +160,7 @@ class ServedModel(LoadedModel):
     @functools.cached_property
     def _words(self) -> list[int]:
         """Ordinary tokens: no end or control token, and no part of a character."""
-        ids = list(range(locate.model(self.model).vocab_size))
+        ids = list(range(self.model.vocab_size))
         random.Random(0).shuffle(ids)
         texts = ((token, self.model.tokenizer.decode([token])) for token in ids)
         plain = (
