@@ -3,23 +3,28 @@
 import polars as pl
 
 from workbench.core.errors import InputError
-from workbench.plot import pieces, theme
+from workbench.plot import colours, frames
+from workbench.plot.figure import Figure, new_figure
 from workbench.plot.speculation_figures import (
     SPEEDUP,
     dots,
     dots_height,
     in_order,
     look,
-    speedup_axis,
+    named,
+    speedup_range,
+)
+from workbench.plot.text import (
+    escape,
 )
 from workbench.speculation.runs import speedups
 
 _MOST_POSITIONS = 16
 
 
-def breakdown(rows: pl.DataFrame) -> theme.Figure:
+def breakdown(rows: pl.DataFrame) -> Figure:
     """`rows` is `advice.breakdown(by)`, for any `by`."""
-    pieces.require_columns(rows, ("drafter", "acceptance", "curve"), "advice.breakdown()")
+    frames.require_columns(rows, ("drafter", "acceptance", "curve"), "advice.breakdown()")
     rows = named(rows)
     if "position" in rows.columns:
         return _by_position(rows)
@@ -29,13 +34,6 @@ def breakdown(rows: pl.DataFrame) -> theme.Figure:
         if group in rows.columns:
             return _by_turn(rows) if group == "turn" else _by_group(rows, group)
     raise InputError("The frame has lost its groups; pass the one from advice.breakdown().")
-
-
-def named(rows: pl.DataFrame) -> pl.DataFrame:
-    """With a `name`, which holds the settings only if a drafter occurs with several."""
-    rows = speedups.with_labels(rows)
-    distinct = rows["drafter"].n_unique() == rows["label"].n_unique()
-    return rows.with_columns(name=pl.col("drafter" if distinct else "label"))
 
 
 def leader(rows: pl.DataFrame) -> pl.DataFrame:
@@ -53,11 +51,12 @@ def _basis(rows: pl.DataFrame, remark: str) -> str:
     return f"estimated from a verify curve that is {rows['curve'][0].partition(';')[0]}; {remark}"
 
 
-def _by_group(rows: pl.DataFrame, group: str) -> theme.Figure:
+def _by_group(rows: pl.DataFrame, group: str) -> Figure:
     best = leader(rows).sort("predicted_speedup")
     low, high = (best.row(at, named=True) for at in (0, -1))
     title = f"{high['name']} gives {high['predicted_speedup']:.2f}× on {high[group]}"
-    title += f", and {low['predicted_speedup']:.2f}× on {low[group]}" * (len(best) > 1)
+    if len(best) > 1:
+        title += f", and {low['predicted_speedup']:.2f}× on {low[group]}"
     rows = rows.with_columns(
         workload=pl.format("{} ({} tokens)", group, pl.col("tokens").max().over(group))
         if group == "kind"
@@ -65,28 +64,25 @@ def _by_group(rows: pl.DataFrame, group: str) -> theme.Figure:
         predicted_speedup_low=pl.coalesce("predicted_low", "predicted_speedup"),
         predicted_speedup_high=pl.coalesce("predicted_high", "predicted_speedup"),
     )
-    figure = theme.figure(
+    figure = new_figure(
         title,
         subtitle=_basis(rows, "95% intervals over conversations"),
         x=SPEEDUP,
         height=dots_height(rows, "name"),
         alt=f"The predicted speed-up of each drafter for each {group}.",
     )
-    ends = (
-        min(0.9, min(rows["predicted_speedup_low"])),
-        max(1.1, max(rows["predicted_speedup_high"])),
-    )
-    return dots(figure, rows, "predicted_speedup", "name").update_xaxes(speedup_axis(*ends))
+    axis = speedup_range(rows["predicted_speedup_low"], rows["predicted_speedup_high"])
+    return dots(figure, rows, "predicted_speedup", "name").update_xaxes(axis)
 
 
-def _lines(figure: theme.Figure, rows: pl.DataFrame, x: str, y: str, hover: str) -> theme.Figure:
+def _lines(figure: Figure, rows: pl.DataFrame, x: str, y: str, hover: str) -> Figure:
     for at, part in enumerate(in_order(rows.sort(x, maintain_order=True), "name")):
         marker = look(part["name"][0], at) | {"size": 7 if len(part) < 40 else 4}
         figure.add_scatter(
             x=part[x].to_list(),
             y=part[y].to_list(),
-            name=theme.escape(part["name"][0]),
-            text=[theme.escape(text) for text in part["note"]],
+            name=escape(part["name"][0]),
+            text=[escape(text) for text in part["note"]],
             mode="lines+markers",
             line={"color": marker["color"], "width": 1.5},
             marker=marker,
@@ -97,14 +93,14 @@ def _lines(figure: theme.Figure, rows: pl.DataFrame, x: str, y: str, hover: str)
     return figure
 
 
-def _speedups(figure: theme.Figure, rows: pl.DataFrame, x: str) -> theme.Figure:
+def _speedups(figure: Figure, rows: pl.DataFrame, x: str) -> Figure:
     gains = rows["predicted_speedup"]
     _lines(figure, rows, x, "predicted_speedup", "%{text}: %{y:.2f}×")
-    figure.add_hline(1, line={"color": theme.INK, "width": 1})
-    return figure.update_yaxes(speedup_axis(min(0.9, min(gains)), max(1.1, max(gains))))
+    figure.add_hline(1, line={"color": colours.INK, "width": 1})
+    return figure.update_yaxes(speedup_range(gains, gains))
 
 
-def _by_turn(rows: pl.DataFrame) -> theme.Figure:
+def _by_turn(rows: pl.DataFrame) -> Figure:
     best = leader(rows)
     first = pl.col("turn") == pl.col("turn").min()
     gains = [
@@ -112,7 +108,7 @@ def _by_turn(rows: pl.DataFrame) -> theme.Figure:
     ]
     title = f"{best['name'][0]} gives {gains[0]:.2f}× on first answers"
     title += f", and {gains[1]:.2f}× on later ones" if gains[1:] else ", and there are no others"
-    figure = theme.figure(
+    figure = new_figure(
         title,
         subtitle=_basis(rows, "late turns rest on fewer conversations"),
         x="Which of a conversation's answers",
@@ -124,10 +120,10 @@ def _by_turn(rows: pl.DataFrame) -> theme.Figure:
     return _speedups(figure, rows.with_columns(note=note), "turn")
 
 
-def _each(rows: pl.DataFrame, unit: str) -> theme.Figure:
+def _each(rows: pl.DataFrame, unit: str) -> Figure:
     gains = leader(rows)
     paying = (gains["predicted_speedup"] > 1).sum()
-    figure = theme.figure(
+    figure = new_figure(
         f"{gains['name'][0]} is faster on {paying:,} of {len(gains):,} {unit}s",
         subtitle=_basis(rows, f"hover to see which {unit}"),
         x=f"{unit.title()}s, from each drafter's best to its worst",
@@ -140,10 +136,10 @@ def _each(rows: pl.DataFrame, unit: str) -> theme.Figure:
     return _speedups(figure, rows.with_columns(note=place, rank=rank), "rank")
 
 
-def _by_position(rows: pl.DataFrame) -> theme.Figure:
+def _by_position(rows: pl.DataFrame) -> Figure:
     first = rows.filter(pl.col("position") == pl.col("position").min())["acceptance"]
     shares = dict.fromkeys(f"{share:.0%}" for share in (min(first), max(first)))
-    figure = theme.figure(
+    figure = new_figure(
         f"The first guess is right in {' to '.join(shares)} of drafts",
         subtitle=f"counted in a replay of the answers; the first {_MOST_POSITIONS} positions",
         x="Position in the draft",

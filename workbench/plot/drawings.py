@@ -1,281 +1,211 @@
-"""How each figure is drawn from saved tables. Nothing here measures."""
+"""The figures of saved results by name: which rows each one shows, and what draws them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
-import plotly.graph_objects as go
 import polars as pl
 
-from workbench import plot, published
-from workbench.plot import article_figures, pieces, theme
+from workbench import published
+from workbench.plot import amdahl_figures as amdahls
+from workbench.plot import article_figures as article
+from workbench.plot import follower_figures as followers
+from workbench.plot import frames, gain_figures, stage_figures
+from workbench.plot import machine_figures as machine
+from workbench.plot import speculation_figures as speculation
+from workbench.plot.figure import Figure
 from workbench.results.folders import Results, SavedRun
 from workbench.speculation.runs import speedups
 from workbench.study.amdahl import amdahl
-from workbench.study.ledger.evidence import NotTestable, nearest_size
+from workbench.study.ledger.evidence import nearest_size
 from workbench.study.ledger.follow_up import STATIC_MB
 from workbench.study.ledger.judge import claims
 
 
-class NothingToDraw(Exception):
-    pass
+@dataclass(frozen=True)
+class Overlay:
+    """Published rows that a figure sets beside ours."""
+
+    source: str
+    rows: Callable[[], pl.DataFrame]
+    stands_alone: bool = True
 
 
-@dataclass
-class FigureSources:
-    """What one figure may draw on. It notes what was taken, for the caption and the CSV."""
+@dataclass(frozen=True)
+class Drawing:
+    """A figure is drawn from the very rows that are saved beside it."""
 
-    run: SavedRun | None
-    with_published: bool
-    tables_used: list[str] = field(default_factory=list)
-    sources_used: list[str] = field(default_factory=list)
-    data: list[pl.DataFrame] = field(default_factory=list)
-
-    def optional(self, table: str, *, compares: bool = False) -> pl.DataFrame | None:
-        """Only a figure that `compares` is drawn from timings of several corpora or tokenizers."""
-        if self.run is None or not self.has(table):
-            return None
-        if table == "stages" and not compares and len(pieces.by_input(self.run.tables[table])) > 1:
-            raise NothingToDraw
-        self.tables_used.append(table)
-        return self.run.located(table)
-
-    def has(self, table: str) -> bool:
-        return self.run is not None and len(self.run.tables.get(table, [])) > 0
-
-    def required(self, table: str) -> pl.DataFrame:
-        if (frame := self.optional(table)) is None:
-            raise NothingToDraw
-        return frame
-
-    def shown(
-        self, ours: pl.DataFrame | None, source: str = "", theirs: pl.DataFrame | None = None
-    ) -> None:
-        if ours is not None:
-            self.data.append(ours)
-        if theirs is not None and self.with_published:
-            self.sources_used.append(source)
-            self.data.append(theirs)
-        if not self.data:
-            raise NothingToDraw
+    tables: tuple[str, ...]  # A run needs all of them, and the caption credits them.
+    draw: Callable[..., Figure]  # Takes the rows and, if there is an overlay, `published=`.
+    rows: Callable[[SavedRun], pl.DataFrame] | None = None  # Without it, the one table whole.
+    overlay: Overlay | None = None
+    compares: bool = False  # It can draw timings of several corpora or tokenizers apart.
+    verb: str | None = None  # For a table that mixes estimates and measurements.
 
 
-Drawing = Callable[[FigureSources], go.Figure]
+def _whole(table: str, draw: Callable[..., Figure], verb: str | None = None) -> Drawing:
+    return Drawing((table,), draw, verb=verb)
 
 
-def _by_stage(draw: str, metric: str, sources: FigureSources) -> go.Figure:
-    runs = sources.optional("peak_memory" if metric == "peak_mb" else "stages", compares=True)
-    ours = None
-    if runs is not None:
-        runs = ours = runs if "static_mb" in runs.columns else runs.with_columns(static_mb=0.0)
-        if metric == "memory_mb":
-            ours = runs.with_columns(memory_mb=pl.col("static_bytes") / 1e6)
-        inputs = ["^(corpus|tokenizer)$"] * (len(pieces.by_input(runs)) > 1)
-        ours = ours.select("machine", *inputs, "stage", "static_mb", "^repeat$", metric)
-    theirs = published.stages().rename({"static_memory_mb": "memory_mb"})
-    known = metric in theirs.columns
-    columns = ["machine", "stage", "static_mb", metric, "source"]
-    sources.shown(ours, "original", theirs[columns] if known else None)
-    return getattr(plot, draw)(runs, metric=metric, published=sources.with_published)
+def _published_stages(metric: str) -> pl.DataFrame:
+    kept = "^(machine|stage|static_mb|source|source_detail)$"
+    return stage_figures.published_stages().select(kept, metric)
 
 
-def _waterfall(sources: FigureSources) -> go.Figure:
-    runs, _ = pieces.at_size(sources.required("stages"), None)
-    theirs = published.stages().select("machine", "stage", "static_mb", "us_per_drafted", "source")
-    sources.shown(
-        runs.select("^(machine|stage|static_mb|repeat|us_per_drafted)$"), "original", theirs
+def _timings(run: SavedRun, table: str, metric: str) -> pl.DataFrame:
+    runs = run.located(table)
+    if "static_mb" not in runs.columns:
+        runs = runs.with_columns(static_mb=0.0)
+    kept = "^(machine|corpus|tokenizer|stage|static_mb|repeat|ctx|draft)$"
+    if metric == "memory_mb":
+        return runs.select(kept, "static_bytes", memory_mb=pl.col("static_bytes") / 1e6)
+    return runs.select(kept, metric)
+
+
+def _by_stage(draw: Callable[..., Figure], metric: str, table: str = "stages") -> Drawing:
+    theirs = Overlay("original", partial(_published_stages, metric))
+    return Drawing(
+        (table,),
+        partial(draw, metric=metric),
+        lambda run: _timings(run, table, metric),
+        None if metric == "merge_ms" else theirs,
+        compares=True,
     )
-    return plot.waterfall(runs, published=sources.with_published)
 
 
-def _followers(draw: str, sources: FigureSources) -> go.Figure:
-    counts = sources.optional("followers")
-    largest = None if counts is None else pieces.largest_corpus(counts)
-    sources.shown(largest, "original", published.followers())
-    return getattr(plot, draw)(counts, published=sources.with_published)
+def _largest_counts(run: SavedRun) -> pl.DataFrame:
+    return frames.largest_corpus(run.located("followers"))
 
 
-def _lookups(sources: FigureSources) -> go.Figure:
-    counts = sources.required("followers")
-    if counts["lookups"].has_nulls():
-        raise NothingToDraw
-    sources.shown(pieces.largest_corpus(counts))
-    return plot.followers(counts, lookups=True)
+def _lookups(run: SavedRun) -> pl.DataFrame:
+    counts = _largest_counts(run)
+    return counts.clear() if counts["lookups"].has_nulls() else counts
 
 
-def _single_followers(sources: FigureSources) -> go.Figure:
-    counts = sources.required("followers")
-    several = len(pieces.by_input(counts)) > 1
-    if counts["size_mb"].n_unique() < 2 and not several:
-        raise NothingToDraw
-    sources.shown(counts, "original", published.followers().head(1))
-    figure = plot.single_followers(counts, published=sources.with_published)
-    if sources.with_published and not several and figure.data[-1].y[0] > figure.data[0].y[-1]:
-        # The study ends at the published size, so the two labels must face away from each other.
-        figure.data[0].textposition, figure.data[-1].textposition = "bottom center", "top center"
-    return figure
+def _counts_to_compare(run: SavedRun) -> pl.DataFrame:
+    counts = run.located("followers")
+    varied = counts["size_mb"].n_unique() > 1 or len(frames.by_input(counts)) > 1
+    return counts if varied else counts.clear()
 
 
-def _shares(sources: FigureSources) -> pl.DataFrame:
-    return amdahl(sources.required("stages"), sources.required("generation"))
+def _shares(run: SavedRun) -> pl.DataFrame:
+    return amdahl(run.located("stages"), run.located("generation"))
 
 
-def _amdahl(draw: str, sources: FigureSources, **options: bool) -> go.Figure:
-    shares, _ = pieces.at_size(_shares(sources), None)
-    sources.shown(shares)
-    return getattr(plot, draw)(shares, **options)
+def _amdahl(draw: Callable[..., Figure]) -> Drawing:
+    return Drawing(_SHARES, draw, lambda run: frames.at_size(_shares(run), None)[0])
 
 
-def _as_in_article(frame: pl.DataFrame | None) -> pl.DataFrame | None:
+def _as_in_article(runs: pl.DataFrame) -> pl.DataFrame:
     """The rows for its two builds and for ours, with the cache that is closest to its own."""
-    if frame is None or "static_mb" not in frame.columns:
-        return None
-    try:
-        stages = frame.filter(pl.col("stage").is_in(["baseline", "precheck", "tuned"]))
-        return nearest_size(stages, STATIC_MB)
-    except NotTestable:
-        return None
+    if "static_mb" not in runs.columns:
+        return runs.clear()
+    builds = pl.col("stage").is_in(["baseline", "precheck", "tuned"])
+    runs = runs.filter(builds, pl.col("static_mb") > 0)
+    return nearest_size(runs, STATIC_MB) if len(runs) else runs
 
 
-def _beside_article(
-    sources: FigureSources,
-    ours: pl.DataFrame | None,
-    column: str,
-    quantity: str,
-    title: str,
-    axis: str,
-) -> go.Figure:
-    is_share = column.endswith("share")
-    scale = 100 if is_share else 1
-    if (ours := _as_in_article(ours)) is not None:
-        kept = pl.col("^(machine|model|stage|static_mb|repeat)$")
-        ours = ours.select(kept, value=pl.col(column) * scale)
-    theirs = article_figures.article_points(quantity, scale)
-    sources.shown(ours, "follow_up", theirs)
-    sources.data = [
-        frame.rename({"value": f"{column}_percent" if is_share else column})
-        for frame in sources.data
-    ]
-    return article_figures.beside_article(
-        ours,
-        theirs if sources.with_published else None,
-        title=title,
-        axis=axis,
-        label=pieces.percentage if is_share else lambda value: f"{theme.number(value)} ms",
-        suffix="%" * is_share,
+def _beside_article(quantity: article.Quantity, *tables: str) -> Drawing:
+    def rows(run: SavedRun) -> pl.DataFrame:
+        runs = _as_in_article(_shares(run) if tables == _SHARES else run.located(tables[0]))
+        return runs.select("^(machine|model|stage|static_mb|repeat)$", quantity.ours)
+
+    theirs = Overlay("follow_up", partial(article.article_values, quantity))
+    return Drawing(tables, partial(article.beside_article, quantity), rows, theirs)
+
+
+def _speedups(run: SavedRun) -> pl.DataFrame:
+    if (runs := _as_in_article(run.located("follow_up"))).is_empty():
+        return runs
+    summary = speedups.summarise(runs, against="baseline").filter(pl.col("stage") != "baseline")
+    return summary.select("model", "stage", "repeats", "^speedup.*$").with_columns(
+        machine=pl.lit(run.machine), static_mb=runs["static_mb"][0]
     )
 
 
-def _formula(sources: FigureSources) -> go.Figure:
-    ours = _shares(sources) if sources.has("stages") and sources.has("generation") else None
-    title, axis = "Drafting by the follow-up's formula", "Per accepted token, against a model step"
-    return _beside_article(sources, ours, "follow_up_share", "replay_share", title, axis)
+def _cache_sizes(run: SavedRun) -> pl.DataFrame:
+    if (runs := _as_in_article(run.located("stages"))).is_empty():
+        return runs
+    return runs.group_by(task="stage", maintain_order=True).agg(
+        pl.first("machine", "static_mb"), gb=pl.median("static_bytes") / 1e9
+    )
 
 
-def _real_share(sources: FigureSources) -> go.Figure:
-    if sources.has("real_generation") and not sources.has("follow_up"):  # As a report saves it.
-        sources.shown(real := sources.required("real_generation"))
-        return plot.amdahl(_shares(sources), real=real)
-    title, axis = "Drafting's share of real generation", "Share of the time"
-    ours = sources.optional("follow_up")
-    return _beside_article(sources, ours, "draft_share", "generation_share", title, axis)
+def _real_and_replayed(run: SavedRun) -> pl.DataFrame:
+    replayed, _ = frames.at_size(_shares(run), None)
+    return pl.concat([run.located("real_generation"), replayed], how="diagonal_relaxed")
 
 
-def _start_up(sources: FigureSources) -> go.Figure:
-    title, axis = "Start-up: loading the static cache", "Milliseconds"
-    return _beside_article(sources, sources.optional("stages"), "load_ms", "load_ms", title, axis)
+def _draw_real_and_replayed(rows: pl.DataFrame) -> Figure:
+    replayed = pl.col("share").is_not_null()
+    return amdahls.amdahl(rows.filter(replayed), real=rows.filter(~replayed))
 
 
-def _real_speed(sources: FigureSources) -> go.Figure:
-    summary = None
-    if (runs := _as_in_article(sources.optional("follow_up"))) is not None:
-        summary = speedups.summarise(runs, against="baseline").filter(pl.col("stage") != "baseline")
-        summary = summary.select("model", "stage", "repeats", "^speedup.*$").with_columns(
-            machine=pl.lit(runs["machine"][0]), static_mb=runs["static_mb"][0]
-        )
-    article = published.source("follow_up")
-    theirs = {"stage": "precheck", "speedup": article.figures["tokens_per_s_ratio"]}
-    sources.shown(summary, "follow_up", pl.DataFrame([theirs | {"source": article.label}]))
-    return article_figures.real_speed(summary, sources.with_published)
+def _sweep(name: str) -> Drawing:
+    draw = partial(machine.sweep, name=name)
+    return Drawing(("sweeps",), draw, lambda run: run.located("sweeps").filter(sweep=name))
 
 
-def _memory_tiers(sources: FigureSources) -> go.Figure:
-    ours = None
-    if (runs := _as_in_article(sources.optional("stages"))) is not None:
-        ours = runs.group_by(task="stage", maintain_order=True).agg(
-            gb=pl.col("static_bytes").median() / 1e9,
-            kind=pl.lit("measured"),
-            source=pl.lit(pieces.measured_label(runs)),
-            static_mb=pl.col("static_mb").first(),
-        )
-    sources.shown(ours, "follow_up", article_figures.article_memory())
-    return article_figures.memory_tiers(pl.concat(sources.data))
+_SHARES = ("stages", "generation")
+_FOLLOWERS = Overlay("original", published.followers)
 
-
-def _verdicts(sources: FigureSources) -> go.Figure:
-    sources.required("stages")
-    assert sources.run is not None
-    ledger = claims(Results([sources.run]))
-    sources.shown(ledger)
-    return article_figures.verdict_counts(ledger)
-
-
-def _of_table(table: str, draw: str, sources: FigureSources) -> go.Figure:
-    sources.shown(frame := sources.required(table))
-    return getattr(plot, draw)(frame)
-
-
-def _sweep(name: str, sources: FigureSources) -> go.Figure:
-    if (frame := sources.required("sweeps").filter(sweep=name)).is_empty():
-        raise NothingToDraw
-    sources.shown(frame)
-    return plot.sweep(frame, name)
-
-
-_SWEEPS = [
-    "threads",
-    "depth",
-    "batch",
-    "quantisation",
-    "gpu_layers",
-    "concurrency",
-    "start",
-    "shared_pages",
-    "build",
-]
-
-DRAWINGS: dict[str, Drawing] = {
+DRAWINGS = {
     # The original post.
-    "stages": partial(_by_stage, "stages", "us_per_drafted"),
-    "drafting": partial(_by_stage, "stages_by_size", "us_per_drafted"),
-    "load": partial(_by_stage, "stages_by_size", "load_ms"),
-    "memory": partial(_by_stage, "stages_by_size", "memory_mb"),
-    "peak-memory": partial(_by_stage, "stages_by_size", "peak_mb"),
-    "followers": partial(_followers, "followers"),
-    "follower-tail": partial(_followers, "follower_tail"),
+    "stages": _by_stage(stage_figures.stages, "us_per_drafted"),
+    "drafting": _by_stage(stage_figures.stages_by_size, "us_per_drafted"),
+    "load": _by_stage(stage_figures.stages_by_size, "load_ms"),
+    "memory": _by_stage(stage_figures.stages_by_size, "memory_mb"),
+    "peak-memory": _by_stage(stage_figures.stages_by_size, "peak_mb", "peak_memory"),
+    "followers": Drawing(("followers",), followers.followers, _largest_counts, _FOLLOWERS),
+    "follower-tail": Drawing(("followers",), followers.follower_tail, _largest_counts, _FOLLOWERS),
     # The follow-up.
-    "formula": _formula,
-    "real-share": _real_share,
-    "real-speed": _real_speed,
-    "start-up": _start_up,
-    "memory-tiers": _memory_tiers,
+    "formula": _beside_article(article.FORMULA, *_SHARES),
+    "real-share": _beside_article(article.REAL_SHARE, "follow_up"),
+    "real-speed": Drawing(
+        ("follow_up",), article.real_speed, _speedups, Overlay("follow_up", article.article_speedup)
+    ),
+    "start-up": _beside_article(article.START_UP, "stages"),
+    "memory-tiers": Drawing(
+        ("stages",),
+        article.memory_tiers,
+        _cache_sizes,
+        Overlay("follow_up", article.article_memory),
+    ),
     # Ours.
-    "waterfall": _waterfall,
-    "merges": partial(_by_stage, "stages", "merge_ms"),
-    "lookups": _lookups,
-    "single-followers": _single_followers,
-    "amdahl": partial(_amdahl, "amdahl", follow_up=True),
-    "amdahl-ceiling": partial(_amdahl, "amdahl_ceiling"),
-    "amdahl-by-speed": partial(_amdahl, "amdahl_by_speed"),
-    "claims": _verdicts,
-    "verify-curve": partial(_of_table, "verify_curve", "verify_curve"),
-    "ranking": partial(_of_table, "ranking", "ranking"),
-    "predictions": partial(_of_table, "ranking", "predictions"),
-    "drafters": partial(_of_table, "comparison", "comparison"),
-    "bandwidth": partial(_of_table, "bandwidth", "bandwidth"),
-    "roofline": partial(_of_table, "roofline", "roofline"),
-    "projections": partial(_of_table, "projections", "projections"),
-    "cold-start": partial(_of_table, "startup", "startup"),
-    "fits": partial(_of_table, "fits", "fits"),
-    **{f"sweep-{name.replace('_', '-')}": partial(_sweep, name) for name in _SWEEPS},
+    "waterfall": Drawing(
+        ("stages",),
+        gain_figures.waterfall,
+        lambda run: frames.at_size(_timings(run, "stages", "us_per_drafted"), None)[0],
+        Overlay("original", partial(_published_stages, "us_per_drafted"), stands_alone=False),
+    ),
+    "merges": _by_stage(stage_figures.stages, "merge_ms"),
+    "lookups": Drawing(("followers",), partial(followers.followers, lookups=True), _lookups),
+    "single-followers": Drawing(
+        ("followers",),
+        followers.single_followers,
+        _counts_to_compare,
+        Overlay("original", lambda: published.followers().head(1), stands_alone=False),
+    ),
+    "amdahl": _amdahl(partial(amdahls.amdahl, follow_up=True)),
+    "amdahl-ceiling": _amdahl(amdahls.amdahl_ceiling),
+    "amdahl-by-speed": _amdahl(amdahls.amdahl_by_speed),
+    "claims": Drawing(("stages",), article.verdict_counts, lambda run: claims(Results([run]))),
+    "verify-curve": _whole("verify_curve", speculation.verify_curve),
+    "ranking": _whole("ranking", speculation.ranking, "Estimated for"),
+    "predictions": _whole("ranking", speculation.predictions, "Estimated for and measured on"),
+    "drafters": _whole("comparison", speculation.comparison),
+    "bandwidth": _whole("bandwidth", machine.bandwidth),
+    "roofline": _whole("roofline", machine.roofline),
+    "projections": _whole("projections", machine.projections),
+    "cold-start": _whole("startup", machine.startup),
+    "fits": _whole("fits", machine.fits),
+    **{f"sweep-{name.replace('_', '-')}": _sweep(name) for name in machine.SWEEPS},
 }
+
+
+def drawing_for(name: str, run: SavedRun | None) -> Drawing:
+    """A report times real generation in its own way, and sets that beside its own replay."""
+    tables = run.tables if run else {}
+    if name == "real-share" and "real_generation" in tables and "follow_up" not in tables:
+        return Drawing(("real_generation", *_SHARES), _draw_real_and_replayed, _real_and_replayed)
+    return DRAWINGS[name]

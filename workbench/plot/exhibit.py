@@ -9,6 +9,9 @@ import plotly.graph_objects as go
 import polars as pl
 
 from workbench.plot import theme
+from workbench.plot.text import (
+    plain,
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +38,9 @@ def as_exhibit(
     layout = figure.layout
     if caption is None:
         sources = layout.meta.get("sources") if isinstance(layout.meta, dict) else None
-        title = theme.plain(layout.title.text or "")
+        title = plain(layout.title.text or "")
         ending = "" if title.endswith((".", "?", "!")) else "."
-        subtitle = theme.plain(layout.title.subtitle.text or "")
+        subtitle = plain(layout.title.subtitle.text or "")
         caption = f"{title}{ending} {sources}" if sources else subtitle
     data = points_of(figure) if data is None else data
     return Exhibit(name, figure, data, caption, alt or theme.description(figure))
@@ -60,7 +63,7 @@ def points_of(figure: go.Figure) -> pl.DataFrame:
             padded = {
                 key: [*values, *[None] * (rows - len(values))] for key, values in columns.items()
             }
-            series = theme.plain(trace.name or f"series {number}")
+            series = plain(trace.name or f"series {number}")
             frames.append(pl.DataFrame({"series": [series] * rows, **padded}, strict=False))
     if not frames:
         return pl.DataFrame(schema={"series": pl.String})
@@ -69,7 +72,7 @@ def points_of(figure: go.Figure) -> pl.DataFrame:
 
 def _value(value: Any) -> Any:
     if isinstance(value, str):
-        return theme.plain(value)
+        return plain(value)
     return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
@@ -79,7 +82,7 @@ def _as_labelled(values: list[Any], figure: go.Figure, trace: Any, axis: str) ->
         return values
     scale = figure.layout.to_plotly_json().get(f"{axis}axis{(reference or axis)[1:]}", {})
     ticks = zip(scale.get("tickvals", ()), scale.get("ticktext", ()), strict=False)
-    words = {at: word for at, text in ticks if not (word := theme.plain(str(text)))[:1].isdigit()}
+    words = {at: word for at, text in ticks if not (word := plain(str(text)))[:1].isdigit()}
     rows = scale.get("type") != "log"
     return [
         words.get(round(value) if rows else value, value)

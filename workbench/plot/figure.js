@@ -1,5 +1,5 @@
 // Draws a figure whenever it, the page's theme or the room for it changes. Notebooks, their
-// exports and the site share this module, so it imports nothing and needs no stylesheet.
+// exports and all our pages share this module, so it imports nothing and needs no stylesheet.
 const CONFIG = {
   displaylogo: false,
   typesetMath: false,
@@ -45,6 +45,18 @@ function setHeading(line, text, { font = {}, x = 0 } = {}) {
     textAlign: x > 0.75 ? "right" : x > 0.25 ? "center" : "left",
   });
   line.style.setProperty("--size", font.size ? `${font.size}px` : "");
+}
+
+// Nor can it wrap an axis's title, which a phone would cut off.
+function wrapAxisTitles(layout, size) {
+  for (const [name, axis] of Object.entries(layout)) {
+    const text = /^[xy]axis\d*$/.test(name) && axis.title?.text;
+    if (!text || text.includes("<")) continue;
+    const [start, end] = axis.domain ?? [0, 1];
+    const room = (name[0] === "x" ? layout.width - 90 : layout.height - 50) * (end - start);
+    const columns = Math.max(12, Math.floor(room / (0.52 * (axis.title.font?.size ?? size))));
+    axis.title.text = text.match(new RegExp(`\\S.{0,${columns - 1}}(?= |$)|\\S+`, "g"))?.join("<br>");
+  }
 }
 
 // `show` takes what `stored.spec` makes, as JSON or parsed.
@@ -101,6 +113,7 @@ export function figureIn(element, onClick) {
       const font = layout.template?.layout?.[axis]?.title?.font;
       if (font) font.size = size;
     }
+    wrapAxisTitles(layout, size);
     layout.margin = { t: 14, ...layout.margin };
     await (await plotly()).react(plot, data, layout, CONFIG);
     plot.removeAllListeners("plotly_click");

@@ -8,18 +8,27 @@ import polars as pl
 from workbench import published as publications
 from workbench.core import formats
 from workbench.core.errors import InputError
-from workbench.plot import pieces, theme
+from workbench.plot import colours, frames, marks, theme
 from workbench.plot.colours import GREY, HATCHED
+from workbench.plot.figure import Figure, new_figure
+from workbench.plot.text import (
+    measured_on,
+    sentences,
+    wrapped,
+)
 
 # The published counts end at 64, so the last bin takes whatever they leave.
 BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
 _PATTERNS = ["", ".", "-", "x", "|", "+"]
 _SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star"]
+_AGAINST = {"size_mb": "Corpus (MB, log scale)", "n": "n (tokens in the key)"}
+_SINGLE = "With a single follower (%)"
+_PERCENT_AXIS = {"range": [0, 105], "ticksuffix": "%"}
 _COLUMNS = ["corpus", "tokenizer", "size_mb", "n", "followers", "ngrams", "lookups"]
 
 
 @dataclass(frozen=True)
-class _Series:
+class _Counts:
     name: str
     colour: str
     counts: pl.DataFrame
@@ -32,7 +41,7 @@ def bin_label(least: int, most: int) -> str:
 
 def followers(
     counts: pl.DataFrame | None = None, *, published: bool = True, lookups: bool = False
-) -> theme.Figure:
+) -> Figure:
     """The share of n-grams with each number of followers, for each corpus and tokenizer.
 
     `lookups` sets beside it the share of the held-out text's hits, in place of the published one.
@@ -47,14 +56,14 @@ def followers(
         _require_lookups(one.counts)
         prefix = f"{one.name}: " if len(series) > 1 else ""
         for at, (weight, name) in enumerate([("ngrams", "keys"), ("lookups", "lookups that hit")]):
-            colour = theme.SERIES[(2 * index + at) % len(theme.SERIES)]
+            colour = colours.SERIES[(2 * index + at) % len(colours.SERIES)]
             bars.append((prefix + name, {"color": colour}, _binned(one.counts, weight), index))
     if published:
         shares = _binned(publications.followers(), "ngrams", _original("ngrams"))
         bars.append((_published_name(), HATCHED, [*shares[:-1], 100 - sum(shares)], -1))
 
     grams = f"{n or 'n'}-gram"
-    figure = theme.figure(
+    figure = new_figure(
         "What the table holds, and what lookups meet"
         if lookups
         else f"How many tokens follow a {grams}?",
@@ -69,14 +78,14 @@ def followers(
     )
     for name, marker, shares, index in bars:
         figure.add_bar(
-            name=pieces.wrapped(name, 50),
+            name=wrapped(name, 50),
             x=[bin_label(*limits) for limits in BINS],
             y=shares,
             marker=marker,
             customdata=[[index, *limits] for limits in BINS],
             text=[f"{share:.0f}" if share >= 0.95 else "" for share in shares],
             textposition="outside" if len(bars) < 4 else "none",
-            textfont={"color": theme.MUTED},
+            textfont={"color": colours.MUTED},
             constraintext="none",
             cliponaxis=False,
             hovertemplate="%{y:.3r}% have %{x}<extra></extra>",
@@ -89,7 +98,7 @@ def followers(
     )
 
 
-def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True) -> theme.Figure:
+def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
     """The share of n-grams with at least so many followers, on logarithmic axes."""
     series, n = _distributions(counts, published)
     published = published and n == 2
@@ -105,14 +114,19 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
         at_least = 1 - theirs["share"].cum_sum().shift(fill_value=0)
         style = {"mode": "lines", "line": {"color": GREY, "dash": theme.DASHES["published"]}}
         lines.append((_published_name(), list(theirs["followers"]), list(100 * at_least), style))
-        marker = {"color": GREY, "symbol": "circle-open", "size": 10, "line": {"width": 2}}
         widest = [_original("max_followers")], [100 / _original("ngrams")]
-        lines.append(("its widest 2-gram", *widest, {"mode": "markers", "marker": marker}))
+        lines.append(
+            (
+                "its widest 2-gram",
+                *widest,
+                {"mode": "markers", "marker": marks.published_marker(GREY)},
+            )
+        )
 
     most = max(x[-1] for _, x, _, _ in lines)
-    figure = theme.figure(
+    figure = new_figure(
         "The long tail of followers",
-        subtitle=_subtitle(counts, published) + " They stop at 64." * published,
+        subtitle=_subtitle(counts, published, remark="they stop at 64" if published else ""),
         x="Different followers (count, log scale)",
         y="Share with at least that many (%)",
         height=450 + 12 * max(len(series) - 2, 0),
@@ -120,7 +134,7 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
     )
     for name, x, y, style in lines:
         hover = "%{y:.2r}% have %{x:,} or more<extra></extra>"
-        figure.add_scatter(name=pieces.wrapped(name, 50), x=x, y=y, hovertemplate=hover, **style)
+        figure.add_scatter(name=wrapped(name, 50), x=x, y=y, hovertemplate=hover, **style)
     return figure.update_layout(
         showlegend=True,
         xaxis=theme.log_axis(1, most),
@@ -130,32 +144,30 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
 
 def single_followers(
     counts: pl.DataFrame, *, against: str = "size_mb", published: bool = True
-) -> theme.Figure:
+) -> Figure:
     """The share with a single follower, by key and by lookup, against `size_mb` or `n`.
 
     Several corpora or tokenizers get a line each, or a bar each if there is one size or one n.
     """
-    pieces.require_columns(counts, _COLUMNS, "wb.followers")
-    if against not in ("size_mb", "n"):
+    frames.require_columns(counts, _COLUMNS, "wb.followers")
+    if against not in _AGAINST:
         raise InputError(f"against must be 'size_mb' or 'n', not {against!r}.")
-    if len(pieces.by_input(counts)) > 1:
+    if len(frames.by_input(counts)) > 1:
         return _single_compared(counts, against, published)
     if counts["size_mb"].has_nulls():
         raise InputError("A cache has one size and one n; count the corpus that it came from.")
     by_size = against == "size_mb"
-    chosen = counts.filter(n=_usual_n(counts)) if by_size else pieces.largest_corpus(counts)
-    weights = pl.col("ngrams", "lookups")
-    single = weights.filter(pl.col("followers") == 1).sum() / weights.sum() * 100
-    shares = chosen.group_by(against).agg(single).sort(against).fill_nan(None)
+    chosen = counts.filter(n=_usual_n(counts)) if by_size else frames.largest_corpus(counts)
+    shares = _single_shares(chosen, against)
     published = published and (not by_size or _usual_n(counts) == 2)
 
     listed = (f"{share:.0f}% at {x:.3g}" for x, share in shares[against, "ngrams"].rows())
     size = f"{_usual_n(counts)}-grams" if by_size else formats.megabytes(chosen["size_mb"][0])
-    figure = theme.figure(
+    figure = new_figure(
         "A single follower, as the corpus grows" if by_size else "A single follower, by n",
         subtitle=_subtitle(counts, published, f"{counts['corpus'][0]}, {size}"),
-        x="Corpus (MB, log scale)" if by_size else "n (tokens in the key)",
-        y="With a single follower (%)",
+        x=_AGAINST[against],
+        y=_SINGLE,
         alt=f"Line chart of the single-follower share against {against}: {', '.join(listed)}.",
     )
 
@@ -171,39 +183,51 @@ def single_followers(
     under = published and bool((nearest["ngrams"].tail(1) < share).any())
     places = {"ngrams": "bottom center" if under else "top center", "lookups": "top center"}
     styles = [("ngrams", "of keys", "circle"), ("lookups", "of lookups that hit", "square")]
-    for (weight, name, symbol), colour in zip(styles, theme.SERIES, strict=False):
+    for (weight, name, symbol), colour in zip(styles, colours.SERIES, strict=False):
         if len(known := shares.drop_nulls(weight)):
             style = {"line_color": colour, "marker_symbol": symbol, "cliponaxis": False}
             add(name, list(known[against]), list(known[weight]), places[weight], **style)
     positions = list(shares[against])
     if published:
         positions.append(_original("followers_static_mb") if by_size else 2)
-        marker = {"color": GREY, "symbol": "circle-open", "size": 11, "line": {"width": 2}}
         place = "top center" if under else "bottom center"
-        add(_published_name(), positions[-1:], [share], place, marker=marker)
-    return figure.update_layout(
-        showlegend=True,
-        xaxis=theme.log_axis(min(positions), max(positions)) if by_size else {"dtick": 1},
-        yaxis={"range": [0, 105], "ticksuffix": "%"},
-    )
+        add(
+            _published_name(),
+            positions[-1:],
+            [share],
+            place,
+            marker=marks.published_marker(GREY, 11),
+        )
+    xaxis = _against_axis(against, positions)
+    return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
 
 
-def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> theme.Figure:
-    pieces.require_one_of_each(counts, "machine")
+def _single_shares(counts: pl.DataFrame, against: str) -> pl.DataFrame:
+    """The percentages of `ngrams` and of `lookups` that have one follower."""
+    weights = pl.col("ngrams", "lookups")
+    single = weights.filter(pl.col("followers") == 1).sum() / weights.sum() * 100
+    return counts.group_by(against).agg(single).sort(against).fill_nan(None)
+
+
+def _against_axis(against: str, places: list[float]) -> dict[str, Any]:
+    return theme.log_axis(min(places), max(places)) if against == "size_mb" else {"dtick": 1}
+
+
+def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> Figure:
+    frames.require_one_of_each(counts, "machine")
     n, by_size = _usual_n(counts), against == "size_mb"
-    chosen = counts.filter(pl.col("n").eq_missing(n)) if by_size else pieces.largest_corpus(counts)
-    share = pl.col("ngrams").filter(pl.col("followers") == 1).sum() / pl.col("ngrams").sum() * 100
+    chosen = counts.filter(pl.col("n").eq_missing(n)) if by_size else frames.largest_corpus(counts)
     series = _series(chosen)
-    points = [one.counts.group_by(against).agg(share).sort(against) for one in series]
+    points = [_single_shares(one.counts, against) for one in series]
     lines = max(map(len, points)) > 1
     published = published and n == 2
     grams = f"{n or 'n'}-grams" if by_size or not lines else "n-grams"
-    axis = "With a single follower (%)"
-    figure = theme.figure(
+    remark = "the share depends on a corpus's size" if by_size else ""
+    figure = new_figure(
         f"How many {grams} have a single follower?",
-        subtitle=_subtitle(counts, published) + " The share depends on a corpus's size." * by_size,
-        x=("Corpus (MB, log scale)" if by_size else "n (tokens in the key)") if lines else axis,
-        y=axis if lines else "",
+        subtitle=_subtitle(counts, published, remark=remark),
+        x=_AGAINST[against] if lines else _SINGLE,
+        y=_SINGLE if lines else "",
         height=400 + 12 * len(series) if lines else 130 + 34 * len(series),
         alt=f"The share of {grams} with a single follower: "
         + "; ".join(
@@ -211,7 +235,7 @@ def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> the
         ),
     )
     for row, (one, own) in enumerate(zip(series, points, strict=True)):
-        name, shares = pieces.wrapped(one.name, 50), own["ngrams"].to_list()
+        name, shares = wrapped(one.name, 50), own["ngrams"].to_list()
         if lines:
             style = {"line_color": one.colour, "marker_symbol": _SYMBOLS[one.look]}
             figure.add_scatter(
@@ -225,44 +249,40 @@ def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> the
             figure.add_bar(name=name, x=shares, y=[row], hoverinfo="skip", **bar)
     if published:
         theirs = 100 * _original("single_follower_share")
-        line = {"color": theme.INK, "dash": theme.DASHES["published"], "width": 1.5}
-        across = {"type": "line", "xref": "paper", "x0": 0, "x1": 1, "y0": theirs, "y1": theirs}
-        figure.add_shape(
-            across if lines else pieces.vertical_line(theirs), line=line, layer="above"
-        )
+        line = {"color": colours.INK, "dash": theme.DASHES["published"], "width": 1.5}
+        rule = marks.horizontal_line if lines else marks.vertical_line
+        figure.add_shape(rule(theirs, **line), layer="above")
         key = f"{_published_name()}, {theirs:.0f}%"
-        figure.add_trace(pieces.legend_key(key, mode="lines", line=line))
-    percent = {"range": [0, 105], "ticksuffix": "%"}
+        figure.add_trace(marks.legend_key(key, mode="lines", line=line))
     if lines:
-        places = chosen[against].drop_nulls()
-        xaxis = theme.log_axis(min(places), max(places)) if by_size else {"dtick": 1}
-        return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=percent)
-    rows = pieces.rows_axis([one.name for one in series])
-    rows["ticktext"] = [pieces.wrapped(one.name, 28) for one in series]
+        xaxis = _against_axis(against, chosen[against].drop_nulls().to_list())
+        return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
+    rows = marks.rows_axis([one.name for one in series])
+    rows["ticktext"] = [wrapped(one.name, 28) for one in series]
     return figure.update_layout(
-        showlegend=True, barmode="overlay", margin_r=62, xaxis=percent, yaxis=rows
+        showlegend=True, barmode="overlay", margin_r=62, xaxis=_PERCENT_AXIS, yaxis=rows
     )
 
 
-def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> theme.Figure:
+def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
     """Bytes held per 2-gram in each stage. The published ones are derived from peak memory."""
     bars: list[tuple[str, dict[str, float], dict[str, Any]]] = []
     notes = []
     if layouts is not None:
-        pieces.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
-        pieces.require_one_of_each(layouts, "corpus", "machine")
+        frames.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
+        frames.require_one_of_each(layouts, "corpus", "machine")
         bars.append(("measured", dict(layouts["stage", "bytes_per_ngram"].rows()), {}))
-        notes.append(f"{pieces.measured_label(layouts)}: {layouts['corpus'][0]}")
+        notes.append(f"{measured_on(layouts)}: {layouts['corpus'][0]}")
     if published or layouts is None:
         theirs = publications.stages().filter(static_mb=_original("followers_static_mb"))
         each = theirs["static_memory_mb"] * 1e6 / _original("ngrams")
         sizes = dict(zip(theirs["stage"], each, strict=True))
         bars.append(("published", sizes, {"pattern": HATCHED["pattern"]}))
         notes.append(f"{publications.source('original').label}: peak memory over WikiText's keys")
-    stages = theme.in_stage_order(stage for _, sizes, _ in bars for stage in sizes)
-    figure = theme.figure(
+    stages = colours.in_stage_order(stage for _, sizes, _ in bars for stage in sizes)
+    figure = new_figure(
         "What one 2-gram costs in each layout",
-        subtitle=pieces.sentences(*notes),
+        subtitle=sentences(*notes),
         x="Bytes per 2-gram",
         height=130 + len(stages) * (12 + 17 * len(bars)),
         alt="Bar chart of bytes per 2-gram: "
@@ -274,39 +294,39 @@ def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True)
             y=list(sizes),
             x=list(sizes.values()),
             orientation="h",
-            marker={"color": [theme.stage_colour(stage) for stage in sizes], **pattern},
+            marker={"color": [colours.stage_colour(stage) for stage in sizes], **pattern},
             texttemplate="%{x:.0f}",
             textposition="outside",
-            textfont={"color": theme.MUTED if pattern else theme.INK},
+            textfont={"color": colours.MUTED if pattern else colours.INK},
             constraintext="none",
             cliponaxis=False,
             hoverinfo="skip",
         )
     if layouts is not None:
         data = layouts["data_bytes_per_ngram"][0]
-        line = {"color": theme.INK, "width": 1.5, "dash": "dot"}
-        figure.add_shape(type="line", yref="paper", x0=data, x1=data, y0=0, y1=1, line=line)
+        line = {"color": colours.INK, "width": 1.5, "dash": "dot"}
+        figure.add_shape(marks.vertical_line(data, **line), layer="above")
         key = f"the followers alone, as 8-byte pairs: {data:.0f}"
-        figure.add_trace(pieces.legend_key(key, mode="lines", line=line))
-    rows = {"categoryarray": stages, "autorange": "reversed", "tickfont": {"color": theme.INK}}
+        figure.add_trace(marks.legend_key(key, mode="lines", line=line))
+    rows = {"categoryarray": stages, "autorange": "reversed", "tickfont": {"color": colours.INK}}
     return figure.update_layout(yaxis=rows, xaxis_showgrid=True, bargap=0.2, margin_r=36)
 
 
 def _distributions(
     counts: pl.DataFrame | None, published: bool
-) -> tuple[list[_Series], int | None]:
+) -> tuple[list[_Counts], int | None]:
     """A series for each corpus and tokenizer, at its largest size and at one n; and that n."""
     if counts is None:
         if not published:
             raise InputError("There is nothing to draw; pass the frame from wb.followers.")
         return [], 2
-    pieces.require_columns(counts, _COLUMNS, "wb.followers")
-    pieces.require_one_of_each(counts, "machine")
+    frames.require_columns(counts, _COLUMNS, "wb.followers")
+    frames.require_one_of_each(counts, "machine")
     n = _usual_n(counts)
-    return _series(pieces.largest_corpus(counts.filter(pl.col("n").eq_missing(n)))), n
+    return _series(frames.largest_corpus(counts.filter(pl.col("n").eq_missing(n)))), n
 
 
-def _series(counts: pl.DataFrame) -> list[_Series]:
+def _series(counts: pl.DataFrame) -> list[_Counts]:
     """With several corpora, a colour stands for the corpus and a look for the tokenizer."""
     groups = counts.partition_by("corpus", "tokenizer")
     corpora, tokenizers = (
@@ -316,20 +336,19 @@ def _series(counts: pl.DataFrame) -> list[_Series]:
     series = []
     for index, group in enumerate(groups):
         name, tokenizer, size = group.select("corpus", "tokenizer", pl.max("size_mb")).row(0)
-        colour = theme.SERIES[(corpora.index(name) if crossed else index) % len(theme.SERIES)]
-        look = tokenizers.index(tokenizer) if crossed else index // len(theme.SERIES)
+        colour = colours.SERIES[(corpora.index(name) if crossed else index) % len(colours.SERIES)]
+        look = tokenizers.index(tokenizer) if crossed else index // len(colours.SERIES)
         details = [size and formats.megabytes(size), tokenizer and tokenizer.rpartition("/")[2]]
         known = ", ".join(filter(None, details))
         label = f"{name} ({known})" if known else name
-        series.append(_Series(label, colour, group.sort("followers"), look % len(_SYMBOLS)))
+        series.append(_Counts(label, colour, group.sort("followers"), look % len(_SYMBOLS)))
     return series
 
 
-def _filling(one: _Series) -> dict[str, Any]:
-    pattern = {"shape": _PATTERNS[one.look], "fillmode": "overlay", "size": 5}
-    return {"color": one.colour} | (
-        {"pattern": pattern | {"fgcolor": theme.PAPER}} if one.look else {}
-    )
+def _filling(one: _Counts) -> dict[str, Any]:
+    shape = _PATTERNS[one.look]
+    pattern = {"shape": shape, "fillmode": "overlay", "size": 5, "fgcolor": colours.PAPER}
+    return {"color": one.colour, "pattern": pattern if one.look else None}
 
 
 def _usual_n(counts: pl.DataFrame) -> int | None:
@@ -355,7 +374,9 @@ def _published_name() -> str:
     return f"published: WikiText-103 ({_original('followers_static_mb')} MB, Qwen2.5)"
 
 
-def _subtitle(counts: pl.DataFrame | None, published: bool, detail: str = "") -> str:
-    ours = "" if counts is None else pieces.measured_label(counts) + (detail and f": {detail}")
+def _subtitle(
+    counts: pl.DataFrame | None, published: bool, detail: str = "", remark: str = ""
+) -> str:
+    ours = "" if counts is None else measured_on(counts) + (f": {detail}" if detail else "")
     author = publications.source("original").short
-    return pieces.sentences(ours, f"published figures from {author}" if published else "")
+    return sentences(ours, f"published figures from {author}" if published else "", remark)

@@ -8,7 +8,17 @@ import polars as pl
 from workbench import published as publications
 from workbench.core import formats, statistics
 from workbench.core.errors import InputError
-from workbench.plot import pieces, theme
+from workbench.core.formats import number
+from workbench.plot import colours, frames, marks, theme
+from workbench.plot.figure import Figure, new_figure
+from workbench.plot.series import spread_words
+from workbench.plot.stage_figures import nearest_published_size
+from workbench.plot.text import (
+    clauses,
+    escape,
+    measured_on,
+    sentences,
+)
 
 _RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 # A process's peak moves in steps, and by about this much between runs.
@@ -25,7 +35,7 @@ def speed_up(runs: pl.DataFrame, slow: str, fast: str) -> statistics.Estimate:
 
 
 def times(ratio: float) -> str:
-    return f"{theme.number(ratio)}×"
+    return f"{number(ratio)}×"
 
 
 def waterfall(
@@ -34,15 +44,15 @@ def waterfall(
     static_mb: float | None = None,
     up_to: str | None = None,
     published: bool = True,
-) -> theme.Figure:
+) -> Figure:
     """The speed-up over the first stage in `runs`, as each later one adds to it.
 
     Stages after `up_to` are left blank. Circles mark the published speed-ups over `baseline`.
     """
-    pieces.require_columns(runs, ["stage", "repeat", "us_per_drafted"], "wb.benchmark")
-    pieces.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
-    runs, size = pieces.at_size(runs, static_mb)
-    points = pieces.spread(runs, "us_per_drafted", "stage")
+    frames.require_columns(runs, ["stage", "repeat", "us_per_drafted"], "wb.benchmark")
+    frames.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
+    runs, size = frames.at_size(runs, static_mb)
+    points = frames.spread(runs, "us_per_drafted", "stage")
     stages = points["stage"].to_list()
     if len(stages) < 2 or (up_to is not None and up_to not in stages):
         raise InputError(f"A waterfall needs two stages or more, {up_to or 'timed'} among them.")
@@ -50,109 +60,93 @@ def waterfall(
     shown = stages.index(up_to) + 1 if up_to else len(stages)
     theirs, their_note = _published_totals(stages, size) if published else ({}, "")
     last = stages[shown - 1]
-    setting = pieces.measured_label(runs), formats.size_words(size), pieces.spread_words(points)
-    figure = theme.figure(
+    setting = clauses(measured_on(runs), formats.size_words(size), spread_words(points))
+    listed = (f"{s} {times(total)}" for s, total in zip(stages[:shown], totals, strict=False))
+    figure = new_figure(
         f"{last} is {times(totals[shown - 1])} as fast as {stages[0]}"
         if shown > 1
         else f"Everything is measured against {last}",
-        subtitle=pieces.sentences(
-            pieces.clauses(*setting),
-            their_note,
-        ),
+        subtitle=sentences(setting, their_note),
         x=f"times as fast as {stages[0]} (log scale)",
         height=80 + 30 * len(stages),
-        alt="Waterfall of speed-ups: "
-        + ", ".join(
-            f"{s} {times(total)}" for s, total in zip(stages[:shown], totals, strict=False)
-        ),
+        alt=f"Waterfall of speed-ups: {', '.join(listed)}.",
     )
     reach = [*totals, *theirs.values()]
     for row, stage in enumerate(stages[:shown]):
         span = speed_up(runs, stages[0], stage).ends
-        _add_step(figure, row, stage, totals[max(row - 1, 0)], totals[row], span, theirs.get(stage))
+        _add_step(figure, row, stage, totals[max(row - 1, 0)], totals[row], span)
         reach += span
+        if stage in theirs:
+            figure.add_scatter(
+                x=[theirs[stage]],
+                y=[row],
+                mode="markers",
+                marker=marks.published_marker(colours.INK, 9, 1.5),
+                text=f"published: {times(theirs[stage])} in all",
+                hoverinfo="text",
+            )
     if shown == 1:
-        figure.add_annotation(
-            text="Each step will add a bar",
-            xref="paper",
-            x=0.5,
-            y=(len(stages) - 1) / 2,
-            font_color=theme.MUTED,
-        )
-    figure.add_annotation(text="step", y=0, font_color=theme.MUTED, **_RIGHT_COLUMN)
+        middle = {"xref": "paper", "x": 0.5, "y": (len(stages) - 1) / 2}
+        figure.add_annotation(text="Each step will add a bar", font_color=colours.MUTED, **middle)
+    figure.add_annotation(text="step", y=0, font_color=colours.MUTED, **_RIGHT_COLUMN)
     return figure.update_layout(
         showlegend=False,
         xaxis=theme.log_axis(min(reach), max(reach), suffix="×"),
         margin_r=64,
-        yaxis=pieces.rows_axis(stages, up_to),
+        yaxis=marks.rows_axis(stages, up_to),
     )
 
 
 def _published_totals(stages: Sequence[str], size: float | None) -> tuple[dict[str, float], str]:
     if stages[0] != "baseline" or size is None:
         return {}, ""
-    theirs = publications.stages().filter((pl.col("static_mb") > 0) == (size > 0))
-    nearest = min(theirs["static_mb"], key=lambda mb: abs(mb - size))
-    time = dict(theirs.filter(static_mb=nearest)["stage", "us_per_drafted"].rows())
+    nearest = nearest_published_size(size)
+    time = dict(publications.stages().filter(static_mb=nearest)["stage", "us_per_drafted"].rows())
     whose = publications.source("original").label
     note = f"○ = running total as {whose}, {formats.size_words(nearest)}"
     return {stage: time["baseline"] / time[stage] for stage in stages[1:] if stage in time}, note
 
 
 def _add_step(
-    figure: theme.Figure,
-    row: int,
-    stage: str,
-    before: float,
-    after: float,
-    span: tuple[float, float],
-    theirs: float | None,
+    figure: Figure, row: int, stage: str, before: float, after: float, span: tuple[float, float]
 ) -> None:
-    colour = theme.stage_colour(stage if stage in theme.STAGE_COLOURS else stage.partition("_")[0])
+    # A variant, such as tuned_no_prefetch, takes the colour of its stage.
+    colour = colours.stage_colour(stage.partition("_")[0])
     quiet = {"hoverinfo": "skip", "cliponaxis": False}
     figure.add_scatter(
-        name=theme.escape(stage),
+        name=escape(stage),
         x=[before, after, after, before, before],
         y=[row - 0.34, row - 0.34, row + 0.34, row + 0.34, row - 0.34],
         mode="lines",
         fill="toself",
-        fillcolor=colour if after >= before else theme.translucent(colour, 0.2),
+        fillcolor=colour if after >= before else colours.translucent(colour, 0.2),
         line={"color": colour, "width": 2},
-        text=theme.escape(f"{stage}: {times(after)} in all"),
+        text=escape(f"{stage}: {times(after)} in all"),
         hoverinfo="text",
     )
     figure.add_scatter(
-        x=span, y=[row, row], mode="lines", line={"color": theme.INK, "width": 1}, **quiet
+        x=span, y=[row, row], mode="lines", line={"color": colours.INK, "width": 1}, **quiet
     )
-    if theirs:
-        figure.add_scatter(
-            x=[theirs],
-            y=[row],
-            mode="markers",
-            marker={"symbol": "circle-open", "color": theme.INK, "size": 9, "line": {"width": 1.5}},
-            text=f"published: {times(theirs)} in all",
-            hoverinfo="text",
-        )
     if row:
-        step = f"×{theme.number(after / before)}"
+        step = f"×{number(after / before)}"
         figure.add_annotation(text=step, y=row, **_RIGHT_COLUMN)
 
 
-def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme.Figure:
+def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> Figure:
     """The two stages in `runs` at each size of static cache, with the second's ratio to the first.
 
     `metric` is us_per_drafted or peak_mb. Memory is counted above each stage's run at size 0.
     """
     if metric not in _METRICS:
         raise InputError(f"Unknown metric {metric!r}; choose from {', '.join(_METRICS)}.")
-    pieces.require_columns(runs, ["stage", "repeat", "static_mb", metric], "wb.benchmark")
-    pieces.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
+    frames.require_columns(runs, ["stage", "repeat", "static_mb", metric], "wb.benchmark")
+    frames.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
     stages = runs["stage"].unique(maintain_order=True).to_list()
     if len(stages) != 2:
         raise InputError(f"Head to head takes the runs of two stages, not of {len(stages)}.")
     if metric == "peak_mb":
         runs = _above_no_cache(runs)
-    points = pieces.spread(runs, metric, "stage", "static_mb").sort("static_mb")
+    points = frames.spread(runs, metric, "stage", "static_mb").sort("static_mb")
     points = points.filter(pl.len().over("static_mb") == 2)
     sizes_run = points["static_mb"].n_unique()
     if metric == "peak_mb":
@@ -169,10 +163,10 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme
     )
     doubt = f"at {unclear} of {len(first)} sizes the gap is within noise, so neither wins"
     title = f"{stages[1]} takes {ends} {what} of {stages[0]}"
-    figure = theme.figure(
+    figure = new_figure(
         title,
-        subtitle=pieces.sentences(
-            f"{pieces.measured_label(runs)}, {pieces.spread_words(points)}",
+        subtitle=sentences(
+            f"{measured_on(runs)}, {spread_words(points)}",
             doubt if unclear and min(points["repeats"]) > 1 else "",
             "caches too small to measure are left out" if len(first) < sizes_run else "",
         ),
@@ -182,14 +176,14 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme
         alt=f"Paired bars. {title}.",
     )
     sizes = [f"{size:g}" if size else "none" for size in first["static_mb"]]
-    colour = theme.stage_colour(stages[0])
+    colour = colours.stage_colour(stages[0])
     for own, hatching in ((first, ""), (second, "/")):
         figure.add_bar(
-            name=theme.escape(own["stage"][0]),
+            name=escape(own["stage"][0]),
             x=sizes,
             y=own["value"].to_list(),
             marker={"color": colour, "pattern": {"shape": hatching, "fgcolor": colour}},
-            error_y=pieces.whiskers(own, theme.INK) | {"visible": max(own["repeats"]) > 1},
+            error_y=marks.whiskers(own, colours.INK),
             hovertemplate="%{y:.3r}",
         )
     for at, ratio, *tops in zip(itertools.count(), ratios, first["high"], second["high"]):
@@ -199,16 +193,14 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> theme
     )
 
 
-def _too_small(metric: str) -> theme.Figure:
+def _too_small(metric: str) -> Figure:
     why = (
         f"The cache adds under {_LEAST_MEASURABLE_MB} MB to the peak, which is within its noise."
         if metric == "peak_mb"
         else "Nothing was drafted."
     )
     title = "Too small to measure"
-    figure = theme.figure(
-        title, subtitle=f"{why} Use more text.", height=120, alt=f"{title}. {why}"
-    )
+    figure = new_figure(title, subtitle=f"{why} Use more text.", height=120, alt=f"{title}. {why}")
     return figure.update_layout(xaxis_visible=False, yaxis_visible=False)
 
 

@@ -1,20 +1,24 @@
 """Figures of a survey's tables. Points are medians, and whiskers their 95% intervals."""
 
-import textwrap
 from collections.abc import Sequence
 from typing import Any
 
-import plotly.graph_objects as go
 import polars as pl
 from plotly.subplots import make_subplots
 
 from workbench.core.errors import InputError
 from workbench.core.formats import megabytes, number
-from workbench.core.provenance import Provenance, with_ran_on
+from workbench.core.provenance import Provenance
 from workbench.core.statistics import estimates
 from workbench.hardware.bandwidth import best_bandwidth
-from workbench.plot import theme
-from workbench.plot.pieces import require_columns, whiskers
+from workbench.plot import colours, marks, theme
+from workbench.plot.figure import Figure, new_figure
+from workbench.plot.frames import require_columns
+from workbench.plot.text import (
+    escape,
+    origin,
+    wrapped,
+)
 
 _MAKER = "`wb.survey_machine`, whose verdicts say why a part was not measured"
 _PHASES = {
@@ -26,7 +30,7 @@ _PHASES = {
     "private_memory": "Memory of its own",
 }
 # Title, x axis, and the column shown.
-_SWEEPS = {
+SWEEPS = {
     "threads": ("Speed by thread count, on the CPU", "Threads", "tokens_per_s"),
     "depth": ("Generation as the context fills", "Tokens in the context", "tokens_per_s"),
     "batch": ("Speed by batch size", "Batch size (tokens)", "tokens_per_s"),
@@ -43,11 +47,15 @@ _UNITS = {"tokens_per_s": "Tokens a second", "ms": "Milliseconds", "megabytes": 
 def _points(frame: pl.DataFrame, x: str, y: str, colour: str) -> dict[str, Any]:
     """The x, y and whiskers of a trace."""
     points = estimates(frame, y, x)
-    return {"x": list(points[x]), "y": list(points["value"]), "error_y": whiskers(points, colour)}
+    return {
+        "x": list(points[x]),
+        "y": list(points["value"]),
+        "error_y": marks.whiskers(points, colour),
+    }
 
 
-def _origin(frame: pl.DataFrame) -> str:
-    return f"{with_ran_on(Provenance.of(frame).source, frame)}; median and 95% interval"
+def _basis(frame: pl.DataFrame) -> str:
+    return f"{origin(frame)}; median and 95% interval"
 
 
 def _log_axis(*series: Sequence[float] | pl.Series) -> dict[str, Any]:
@@ -55,19 +63,19 @@ def _log_axis(*series: Sequence[float] | pl.Series) -> dict[str, Any]:
     return theme.log_axis(min(values), max(values))
 
 
-def bandwidth(frame: pl.DataFrame) -> go.Figure:
+def bandwidth(frame: pl.DataFrame) -> Figure:
     """Read speed by thread count, from memory and from a buffer of the model's size."""
     require_columns(frame, ["buffer", "buffer_mb", "threads", "gb_s"], _MAKER)
-    figure = theme.figure(
+    figure = new_figure(
         "How fast memory is read",
-        subtitle=f"Reading, {_origin(frame)}",
+        subtitle=f"Reading, {_basis(frame)}",
         x="Threads",
         y="GB a second",
         height=330,
         alt="Memory bandwidth against the number of threads reading.",
     )
     buffers = {"memory": "far beyond the cache", "model": "the model's size"}
-    for colour, (buffer, words) in zip(theme.SERIES, buffers.items(), strict=False):
+    for colour, (buffer, words) in zip(colours.SERIES, buffers.items(), strict=False):
         if len(rows := frame.filter(buffer=buffer).sort("threads")):
             name = f"{number(rows['buffer_mb'][0])} MB, {words}"
             line = _points(rows, "threads", "gb_s", colour)
@@ -75,43 +83,43 @@ def bandwidth(frame: pl.DataFrame) -> go.Figure:
     if "memory" in frame["buffer"]:
         best, count = best_bandwidth(frame)
         name = f"Best sample, {number(best)} GB/s, taken as the ceiling"
-        marker = {"symbol": "diamond-open", "size": 10, "color": theme.SERIES[0]}
+        marker = {"symbol": "diamond-open", "size": 10, "color": colours.SERIES[0]}
         figure.add_scatter(x=[count], y=[best], mode="markers", marker=marker, name=name)
     threads = sorted(set(frame["threads"].drop_nulls()))
     if len(rows := frame.filter(buffer="gpu")):
         across = rows.drop("threads").join(pl.DataFrame({"threads": threads}), how="cross")
         figure.add_scatter(
-            **_points(across, "threads", "gb_s", theme.INK),
-            name=theme.escape(f"{rows['device'][0]}, whatever the threads"),
-            line={"color": theme.INK, "dash": "dash"},
+            **_points(across, "threads", "gb_s", colours.INK),
+            name=escape(f"{rows['device'][0]}, whatever the threads"),
+            line={"color": colours.INK, "dash": "dash"},
         )
     figure.update_xaxes(tickvals=threads)
     figure.update_yaxes(rangemode="tozero")
     return figure.update_layout(showlegend=True)
 
 
-def roofline(frame: pl.DataFrame) -> go.Figure:
+def roofline(frame: pl.DataFrame) -> Figure:
     """Passes of each size under the two roofs."""
     require_columns(frame, ["flops_per_byte", "gflops", "bandwidth_gb_s", "peak_gflops"], _MAKER)
     gb_s, peak = frame["bandwidth_gb_s"][0], frame["peak_gflops"][0]
     ridge = peak / gb_s
     intensities = [*frame["flops_per_byte"], ridge]
     low, high = min(intensities) / 2, max(intensities) * 4
-    figure = theme.figure(
+    figure = new_figure(
         "Passes of 1 token and more: a batch reuses each byte",
-        subtitle=f"{frame['model'][0]}, {_origin(frame)}",
+        subtitle=f"{frame['model'][0]}, {_basis(frame)}",
         x="Operations for each byte of weights read (log scale)",
         y="GFLOP a second (log scale)",
         height=420,
         alt="A roofline: the rate of arithmetic against its intensity, for each batch size.",
     )
     roofs = [
-        (f"Memory roof, {number(gb_s)} GB/s", [low, ridge], [low * gb_s, peak], theme.INK),
-        ("Compute roof, the best rate seen", [ridge, high], [peak, peak], theme.AXIS),
+        (f"Memory roof, {number(gb_s)} GB/s", [low, ridge], [low * gb_s, peak], colours.INK),
+        ("Compute roof, the best rate seen", [ridge, high], [peak, peak], colours.AXIS),
     ]
     for name, x, y, colour in roofs:
         figure.add_scatter(x=x, y=y, name=name, mode="lines", line_color=colour)
-    for phase, colour in (("generation", theme.BAD), ("prompt", theme.ACCENT)):
+    for phase, colour in (("generation", colours.BAD), ("prompt", colours.ACCENT)):
         rows = frame.filter(phase=phase).sort("batch")
         speeds = estimates(rows, "tokens_per_s", "batch")["batch", "value"].rows()
         figure.add_scatter(
@@ -128,22 +136,22 @@ def roofline(frame: pl.DataFrame) -> go.Figure:
     return figure.update_yaxes(_log_axis(frame["gflops"] / 1.5, [low * gb_s, peak * 1.2]))
 
 
-def sweep(frame: pl.DataFrame, name: str) -> go.Figure:
+def sweep(frame: pl.DataFrame, name: str) -> Figure:
     """One sweep of the `sweeps` table, with a panel for each thing that it timed."""
-    if name not in _SWEEPS:
-        raise InputError(f"There is no sweep {name!r}; choose from {', '.join(_SWEEPS)}.")
+    if name not in SWEEPS:
+        raise InputError(f"There is no sweep {name!r}; choose from {', '.join(SWEEPS)}.")
     require_columns(frame, ["sweep", "setting", "value", "phase", "megabytes"], _MAKER)
     rows = frame.filter(sweep=name).rename({"value": "x"})
     require_columns(rows, [], _MAKER)
     labels = [
-        theme.escape(setting) + (f"<br>{number(size)} MB" if name == "quantisation" else "")
+        escape(setting) + (f"<br>{number(size)} MB" if name == "quantisation" else "")
         for setting, size in rows["setting", "megabytes"].rows()
     ]
     rows = rows.with_columns(label=pl.Series(labels))
-    title, x_title, column = _SWEEPS[name]
-    figure = theme.figure(
+    title, x_title, column = SWEEPS[name]
+    figure = new_figure(
         title,
-        subtitle=f"{rows['model'][0]}, {_origin(rows)}",
+        subtitle=f"{rows['model'][0]}, {_basis(rows)}",
         height=350,
         alt=f"{title}, in {_UNITS[column].lower()}.",
     )
@@ -162,9 +170,9 @@ def sweep(frame: pl.DataFrame, name: str) -> go.Figure:
         specs=[[{"t": 0.12}] * len(panels)],  # room for the headings
     )
     for place, (heading, data, y) in enumerate(panels, 1):
-        colour, where = theme.SERIES[place - 1], {"row": 1, "col": place}
+        colour, where = colours.SERIES[place - 1], {"row": 1, "col": place}
         if data["x"].null_count():
-            bars = _points(data, "label", y, theme.INK)
+            bars = _points(data, "label", y, colours.INK)
             figure.add_bar(**bars, name=heading, marker_color=colour, width=0.6, **where)
         else:
             line = _points(data.sort("x"), "x", y, colour)
@@ -179,12 +187,12 @@ def sweep(frame: pl.DataFrame, name: str) -> go.Figure:
     return figure.update_layout(showlegend=False)
 
 
-def projections(frame: pl.DataFrame) -> go.Figure:
+def projections(frame: pl.DataFrame) -> Figure:
     """The ceiling on tokens a second for larger models."""
     require_columns(frame, ["model", "tokens_per_s", "weights_gb"], _MAKER)
-    figure = theme.figure(
+    figure = new_figure(
         "The most that larger models could do",
-        subtitle=f"Bandwidth over bytes read, {frame['source'][0]}",
+        subtitle=f"Bandwidth over bytes read, {Provenance.of(frame).label}",
         x="Dense Q4_K_M model, and its weights in GB",
         y="Tokens a second, at most",
         height=320,
@@ -192,25 +200,25 @@ def projections(frame: pl.DataFrame) -> go.Figure:
     )
     named = frame.select("model", "weights_gb").rows()
     return figure.add_bar(
-        x=[f"{theme.escape(model.split()[0])}<br>{number(size, 2)}" for model, size in named],
+        x=[f"{escape(model.split()[0])}<br>{number(size, 2)}" for model, size in named],
         y=frame["tokens_per_s"].to_list(),
         text=[number(speed, 2) for speed in frame["tokens_per_s"]],
         textposition="outside",
         cliponaxis=False,
         name="estimated",
-        marker={"color": theme.translucent(theme.ACCENT, 0.35), "line_color": theme.ACCENT},
+        marker={"color": colours.translucent(colours.ACCENT, 0.35), "line_color": colours.ACCENT},
         marker_line_width=1.5,
     )
 
 
-def startup(frame: pl.DataFrame) -> go.Figure:
+def startup(frame: pl.DataFrame) -> Figure:
     """A static cache's load time by format and size, cold and warm."""
     require_columns(
         frame, ["format", "stage", "corpus_mb", "state", "load_ms", "first_use_ms"], _MAKER
     )
-    figure = theme.figure(
+    figure = new_figure(
         "Starting with a static cache",
-        subtitle=f"Loading and the first lookups, {_origin(frame)}",
+        subtitle=f"Loading and the first lookups, {_basis(frame)}",
         x="Text that the cache was built from (MB, log scale)",
         y="Milliseconds (log scale)",
         height=400,
@@ -218,10 +226,10 @@ def startup(frame: pl.DataFrame) -> go.Figure:
     )
     frame = frame.with_columns(ms=pl.col("load_ms") + pl.col("first_use_ms"))
     for (format, state), rows in frame.group_by("format", "state", maintain_order=True):
-        colour = theme.stage_colour(rows["stage"][0])
+        colour = colours.stage_colour(rows["stage"][0])
         figure.add_scatter(
             **_points(rows.sort("corpus_mb"), "corpus_mb", "ms", colour),
-            name=theme.escape(f"{format}, {state}"),
+            name=escape(f"{format}, {state}"),
             line={"color": colour, "width": 2.5 if state == "cold" else 1.2},
             marker_symbol="circle" if state == "cold" else "circle-open",
         )
@@ -229,7 +237,7 @@ def startup(frame: pl.DataFrame) -> go.Figure:
     return figure.update_yaxes(_log_axis(frame["ms"]))
 
 
-def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
+def fits(frame: pl.DataFrame, *, format: str = "llama") -> Figure:
     """What each model needs with a cache in `format`, against the usable memory of each tier."""
     require_columns(frame, ["tier", "usable_gb", "model", "format", "total_gb"], _MAKER)
     if format not in frame["format"]:
@@ -237,7 +245,7 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
         raise InputError(f"There is no format {format!r}; choose from {known}.")
     rows = frame.filter(format=format)
     models = rows.unique("model", maintain_order=True).sort("total_gb")
-    figure = theme.figure(
+    figure = new_figure(
         "What fits in memory",
         subtitle=f"Estimated, for a context of up to {max(rows['ctx']):,} and a {format} cache "
         f"of {megabytes(rows['corpus_mb'][0])} of text",
@@ -245,11 +253,9 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
         height=420,
         alt="Stacked bars of memory needed by each model, against lines for each size of memory.",
     )
-    names = [
-        theme.escape(textwrap.fill(name, 16)).replace("\n", "<br>") for name in models["model"]
-    ]
+    names = [wrapped(name, 16) for name in models["model"]]
     parts = {"weights": "Weights", "kv": "KV cache", "working": "Working", "cache": "Static cache"}
-    for colour, (column, label) in zip(theme.SERIES, parts.items(), strict=False):
+    for colour, (column, label) in zip(colours.SERIES, parts.items(), strict=False):
         sizes = models[f"{column}_gb"].to_list()
         figure.add_bar(
             x=sizes, y=names, orientation="h", name=label, marker_color=colour, width=0.6
@@ -258,12 +264,12 @@ def fits(frame: pl.DataFrame, *, format: str = "llama") -> go.Figure:
     lines, labels = [], []
     for tier, usable in rows.select("tier", "usable_gb").unique(maintain_order=True).rows():
         own = not tier[0].isdigit()
-        colour = theme.BAD if own else theme.MUTED
-        upright = {"type": "line", "yref": "y domain", "x0": usable, "x1": usable, "y0": 0, "y1": 1}
-        lines.append(upright | {"line": {"color": colour, "dash": "dot", "width": 1 + own}})
-        above = {"x": usable, "y": 1, "yref": "y domain", "yanchor": "bottom", "yshift": 18 * own}
-        text = theme.escape(tier.removesuffix(" GB"))
-        labels.append(above | {"text": text, "font": {"color": colour}})
+        colour = colours.BAD if own else colours.MUTED
+        line = marks.vertical_line(usable, color=colour, dash="dot", width=2 if own else 1)
+        lines.append(line | {"yref": "y domain", "layer": "above"})
+        above = {"x": usable, "y": 1, "yref": "y domain", "yanchor": "bottom"}
+        text = escape(tier.removesuffix(" GB"))
+        labels.append(above | {"text": text, "font_color": colour, "yshift": 18 if own else 0})
     right = 1.04 * frame.select("usable_gb", "total_gb").to_numpy().max()
     figure.update_xaxes(range=[0, right], showgrid=False)
     figure.update_yaxes(autorange="reversed", domain=[0, 0.88])  # room for the labels

@@ -1,4 +1,4 @@
-"""One source's medians and intervals for each stage, and the dot plot that sets several together."""
+"""One source's medians and intervals by stage, and the dot plot that sets several together."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -26,6 +26,12 @@ class Series:
         )
 
 
+def extent(series: Sequence[Series]) -> tuple[float, float]:
+    """The lowest and highest ends of their intervals."""
+    ends = [end for one in series for end in (*one.points["low"], *one.points["high"])]
+    return min(ends), max(ends)
+
+
 def spread_words(points: pl.DataFrame) -> str:
     repeats = min(points["repeats"])
     return f"median and 95% interval of {repeats} runs" if repeats > 1 else "one run"
@@ -44,8 +50,7 @@ def dot_plot(
     for index, one in enumerate(series):
         shift = (index - (count - 1) / 2) * 0.84 / count
         _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label)
-    low = min(min(one.points["low"]) for one in series)
-    high = max(max(one.points["high"]) for one in series)
+    low, high = extent(series)
     suffix = "%" if label is percentage else ""
     bands = []
     for row, stage in enumerate(stages):

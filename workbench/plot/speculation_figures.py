@@ -1,6 +1,7 @@
 """Figures of the advisor's frames."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -8,19 +9,21 @@ import plotly.graph_objects as go
 import polars as pl
 
 from workbench.core.errors import InputError
-from workbench.core.provenance import with_ran_on
-from workbench.plot import pieces, theme
-from workbench.speculation.advisor.advice import prediction_errors
+from workbench.plot import colours, marks, theme
+from workbench.plot.figure import Figure, new_figure
+from workbench.plot.text import (
+    escape,
+    measured_on,
+    origin,
+    with_devices,
+)
+from workbench.speculation.advisor.ranking import prediction_errors
 from workbench.speculation.drafters.built_in import DRAFTER_TYPES
 from workbench.speculation.runs import speedups
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
 _STOCK = "ngram-cache, stock settings"
 SPEEDUP = "Speed against no speculation"
-
-
-def _escaped(texts: pl.Series) -> list[str]:
-    return [theme.escape(text) for text in texts]
 
 
 def speedup_axis(low: float, high: float) -> dict[str, Any]:
@@ -31,16 +34,16 @@ def speedup_axis(low: float, high: float) -> dict[str, Any]:
     return axis | {"tickvals": ticks, "ticktext": [f"{tick:g}×" for tick in ticks]}
 
 
-def verify_curve(curve: pl.DataFrame) -> theme.Figure:
+def verify_curve(curve: pl.DataFrame) -> Figure:
     """`curve` is `advice.curve.frame()`."""
     depths = curve.partition_by("depth", maintain_order=True)
     costs = depths[len(depths) // 2]["pass_ms"]
     title = f"A pass of 2 tokens takes {costs[1] / costs[0]:.1f}× as long as a pass of 1"
     if len(costs) > 2:
         title += f", and {len(costs)} tokens take {costs[-1] / costs[0]:.1f}×"
-    figure = theme.figure(
+    figure = new_figure(
         title,
-        subtitle=with_ran_on(curve["source"][0], curve),
+        subtitle=origin(curve),
         x="Tokens in the pass: the newest one and the draft",
         y="Milliseconds a pass",
         alt="The time of one pass of the model against the number of tokens in it.",
@@ -61,23 +64,44 @@ def verify_curve(curve: pl.DataFrame) -> theme.Figure:
         y=[costs[0], top],
         name="the same tokens one at a time",
         mode="lines",
-        line={"color": theme.MUTED, "dash": theme.DASHES["estimated"], "width": 1.5},
+        line={"color": colours.MUTED, "dash": theme.DASHES["estimated"], "width": 1.5},
         hoverinfo="skip",
     )
     figure.update_xaxes(range=[0, len(costs) + 1])
     return figure.update_yaxes(range=[0, top])
 
 
+def speedup_range(low: Iterable[float], high: Iterable[float]) -> dict[str, Any]:
+    """An axis that holds these values, and always some room on both sides of 1×."""
+    return speedup_axis(min(0.9, *low), max(1.1, *high))
+
+
+def named(rows: pl.DataFrame) -> pl.DataFrame:
+    """With a `name`, which holds the settings only if a drafter occurs with several."""
+    rows = speedups.with_labels(rows)
+    distinct = rows["drafter"].n_unique() == rows["label"].n_unique()
+    return rows.with_columns(name=pl.col("drafter" if distinct else "label"))
+
+
+def _fastest(rows: pl.DataFrame, speedup: str) -> dict[str, Any]:
+    """The ceiling is no real drafter, so it leads only if it is alone."""
+    return rows.sort(pl.col("drafter") != "ceiling", speedup).row(-1, named=True)
+
+
+def _marker(at: int) -> dict[str, Any]:
+    colour = colours.SERIES[at % len(colours.SERIES)]
+    return {"color": colour, "symbol": _SYMBOLS[at % len(_SYMBOLS)]}
+
+
 def look(name: str, at: int) -> dict[str, Any]:
     """The marker of the drafter in place `at`."""
-    colour = theme.SERIES[at % len(theme.SERIES)]
-    if name in theme.STAGE_COLOURS:
-        colour = theme.stage_colour(name)
-    marker = {"color": colour, "symbol": _SYMBOLS[at % len(_SYMBOLS)], "size": 9}
+    marker = _marker(at) | {"size": 9}
+    if name in colours.STAGE_COLOURS:
+        marker["color"] = colours.stage_colour(name)
     if name == _STOCK:
-        marker |= {"color": theme.INK, "symbol": "square-open"}
+        marker |= {"color": colours.INK, "symbol": "square-open"}
     if name == "ceiling":
-        marker |= {"color": theme.MUTED, "symbol": "circle-open"}
+        marker |= {"color": colours.MUTED, "symbol": "circle-open"}
     return marker
 
 
@@ -89,7 +113,7 @@ def in_order(rows: pl.DataFrame, key: str) -> list[pl.DataFrame]:
     return groups
 
 
-def dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> theme.Figure:
+def dots(figure: Figure, rows: pl.DataFrame, value: str, key: str) -> Figure:
     """A line of dots for each workload, with a colour and a shape for each value of `key`."""
     workloads = rows["workload"].unique(maintain_order=True).to_list()
     groups = in_order(rows, key)
@@ -101,23 +125,22 @@ def dots(figure: theme.Figure, rows: pl.DataFrame, value: str, key: str) -> them
             x=group[value].to_list(),
             y=[workloads.index(workload) + shift for workload in group["workload"]],
             # Spelt out, the limits are too long for a legend. Hovering shows them.
-            name=theme.escape(re.sub(r"limits=\(.*\)", "other limits", name)),
-            text=_escaped(group["label"]),
+            name=escape(re.sub(r"limits=\(.*\)", "other limits", name)),
+            text=list(map(escape, group["label"])),
             mode="markers",
             marker=marker,
             hovertemplate="%{text}: %{x:.2f}×<extra></extra>",
         )
         if f"{value}_low" in group.columns and not group[f"{value}_low"].has_nulls():
             ends = group.select(value=value, low=f"{value}_low", high=f"{value}_high")
-            trace.error_x = pieces.whiskers(ends, str(marker["color"])) | {"width": 0}
+            trace.error_x = marks.whiskers(ends, str(marker["color"])) | {"width": 0}
         figure.add_trace(trace)
     for band in range(1, len(workloads), 2):
-        wash = theme.translucent(theme.MUTED, 0.08)
-        figure.add_hrect(band - 0.5, band + 0.5, fillcolor=wash, line_width=0, layer="below")
-    figure.add_vline(1, line={"color": theme.INK, "width": 1})
-    figure.update_xaxes(speedup_axis(min(0.9, *rows[value]), max(1.1, *rows[value])))
+        figure.add_shape(marks.band(band - 0.5, band + 0.5, colours.MUTED, 0.08))
+    figure.add_vline(1, line={"color": colours.INK, "width": 1})
+    figure.update_xaxes(speedup_range(rows[value], rows[value]))
     names = ["all" if name == speedups.ALL_WORKLOADS else name for name in workloads]
-    return figure.update_yaxes(pieces.rows_axis(names))
+    return figure.update_yaxes(marks.rows_axis(names))
 
 
 def dots_height(rows: pl.DataFrame, key: str) -> int:
@@ -125,7 +148,7 @@ def dots_height(rows: pl.DataFrame, key: str) -> int:
     return 150 + 8 * arms + rows["workload"].n_unique() * max(50, 9 * arms)
 
 
-def ranking(rows: pl.DataFrame) -> theme.Figure:
+def ranking(rows: pl.DataFrame) -> Figure:
     """`rows` is `advice.ranking`. Shows each drafter, cold, at its best for each workload."""
     best = speedups.with_labels(rows).filter(
         pl.col("state") == "isolated", pl.col("drafter") != "none"
@@ -135,18 +158,13 @@ def ranking(rows: pl.DataFrame) -> theme.Figure:
     stock = best.filter(pl.col("label") == "ngram-cache")
     best = best.unique(["workload", "drafter"], keep="first", maintain_order=True)
     best = pl.concat([best, stock.with_columns(drafter=pl.lit(_STOCK))])
-    real = best.filter(pl.col("drafter") != "ceiling").sort("predicted_speedup")
-    top = (real if len(real) else best).row(-1, named=True)
+    top = _fastest(best, "predicted_speedup")
     # The row of a setting that was run for real names that run's device, not the curve's.
-    unmeasured = (
-        rows.filter(pl.col("measured_speedup").is_null())
-        if "measured_speedup" in rows.columns
-        else rows
-    )
-    basis = with_ran_on("estimated from a curve", unmeasured)
-    figure = theme.figure(
+    if "measured_speedup" in rows.columns:
+        rows = rows.filter(pl.col("measured_speedup").is_null())
+    figure = new_figure(
         f"The most to gain is {top['predicted_speedup']:.2f}×, on {top['workload']}",
-        subtitle=f"{basis}; each at its best setting",
+        subtitle=f"{with_devices('estimated from a curve', rows)}; each at its best setting",
         x=SPEEDUP,
         height=dots_height(best, "drafter"),
         alt="The predicted speed-up of each drafter on each workload.",
@@ -154,33 +172,30 @@ def ranking(rows: pl.DataFrame) -> theme.Figure:
     return dots(figure, best, "predicted_speedup", "drafter")
 
 
-def comparison(runs: pl.DataFrame) -> theme.Figure:
+def comparison(runs: pl.DataFrame) -> Figure:
     """`runs` is `compare_drafters(...).runs`."""
     rows = speedups.summarise(runs).filter(pl.col("drafter") != "none")
     if rows.is_empty():
         raise InputError("These runs have no drafter to set against no speculation; add one.")
-    last = rows.filter(pl.col("workload") == rows["workload"][-1]).sort("speedup")
-    real = last.filter(pl.col("drafter") != "ceiling")
-    top = (real if len(real) else last).row(-1, named=True)
-    distinct = rows["drafter"].n_unique() == rows["label"].n_unique()
-    figure = theme.figure(
+    top = _fastest(rows.filter(workload=rows["workload"][-1]), "speedup")
+    figure = new_figure(
         f"The fastest drafter is {top['label']}, at {speedups.speedup_text(top)}",
-        subtitle=f"{with_ran_on(top['source'], runs)}: {top['model']}, pinned runs, 95% intervals",
+        subtitle=f"{origin(runs)}: {top['model']}, pinned runs, 95% intervals",
         x=SPEEDUP,
         height=dots_height(rows, "label"),
         alt="The measured speed-up of each drafter on each workload, with confidence intervals.",
     )
-    return dots(figure, rows, "speedup", "drafter" if distinct else "label")
+    return dots(figure, named(rows), "speedup", "name")
 
 
-def predictions(rows: pl.DataFrame) -> theme.Figure:
+def predictions(rows: pl.DataFrame) -> Figure:
     """`rows` is the ranking of `advise(verify=True)`."""
     checked = speedups.with_labels(prediction_errors(rows))
     if checked.is_empty():
         raise InputError("Nothing in this ranking was measured; use advise(verify=True).")
-    where = with_ran_on(pieces.measured_label(checked), checked)
+    where = with_devices(measured_on(checked), checked)
     median, worst = np.percentile(checked["speedup_error"].abs(), [50, 100])
-    figure = theme.figure(
+    figure = new_figure(
         f"Predicted speed-ups miss by {median:.1%} at the median, and {worst:.1%} at worst",
         subtitle=f"{len(checked)} pinned runs {where}; the bands are 5% and 15%",
         x="Measured speed-up",
@@ -196,7 +211,7 @@ def predictions(rows: pl.DataFrame) -> theme.Figure:
             x=ends + ends[::-1],
             y=[end * (1 + band) for end in ends] + [end * (1 - band) for end in ends[::-1]],
             fill="toself",
-            fillcolor=theme.translucent(theme.MUTED, 0.12),
+            fillcolor=colours.translucent(colours.MUTED, 0.12),
             mode="none",
             hoverinfo="skip",
             showlegend=False,
@@ -205,13 +220,10 @@ def predictions(rows: pl.DataFrame) -> theme.Figure:
         figure.add_scatter(
             x=group["measured_speedup"].to_list(),
             y=group["predicted_speedup"].to_list(),
-            name=theme.escape(group["workload"][0]),
-            text=_escaped(group["label"]),
+            name=escape(group["workload"][0]),
+            text=list(map(escape, group["label"])),
             mode="markers",
-            marker={
-                "color": theme.SERIES[at % len(theme.SERIES)],
-                "symbol": _SYMBOLS[at % len(_SYMBOLS)],
-            },
+            marker=_marker(at),
             hovertemplate="%{text}: predicted %{y:.2f}×, measured %{x:.2f}×",
         )
     axis = speedup_axis(low, high)

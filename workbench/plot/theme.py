@@ -1,4 +1,4 @@
-"""The one visual style: start a figure with `figure`, and size it for a page with `fitted`."""
+"""The one visual style: a template, its axes, and `fitted` to size a figure for a picture."""
 
 import math
 import re
@@ -9,30 +9,11 @@ from typing import Any
 import plotly.graph_objects as go
 
 from workbench.core.errors import InputError
-from workbench.core.formats import number as number
-from workbench.core.formats import percent as percent
-from workbench.plot.colours import ACCENT as ACCENT
-from workbench.plot.colours import AXIS as AXIS
-from workbench.plot.colours import BAD as BAD
-from workbench.plot.colours import DARK
-from workbench.plot.colours import GOOD as GOOD
-from workbench.plot.colours import GRID as GRID
-from workbench.plot.colours import INK as INK
-from workbench.plot.colours import MUTED as MUTED
-from workbench.plot.colours import PANEL as PANEL
-from workbench.plot.colours import PAPER as PAPER
-from workbench.plot.colours import SERIES as SERIES
-from workbench.plot.colours import STAGE_COLOURS as STAGE_COLOURS
-from workbench.plot.colours import STAGE_SYMBOLS as STAGE_SYMBOLS
-from workbench.plot.colours import in_stage_order as in_stage_order
-from workbench.plot.colours import stage_colour as stage_colour
-from workbench.plot.colours import translucent as translucent
-from workbench.plot.text import escape as escape
-from workbench.plot.text import plain as plain
-from workbench.plot.text import token_text as token_text
+from workbench.plot import colours
+from workbench.plot.colours import AXIS, GRID, INK, MUTED, PANEL, PAPER, SERIES
+from workbench.plot.text import escape, plain
 
 BLOG_WIDTH = 720
-PHONE_WIDTH = 360
 FONT = "system-ui, -apple-system, Helvetica Neue, Arial, Liberation Sans, sans-serif"
 BAND = "band"  # Names a shape that is a wash of its row's colour.
 DASHES = {"measured": "solid", "published": "dash", "estimated": "dot"}
@@ -72,51 +53,6 @@ TEMPLATE = go.layout.Template(
 )
 
 
-class Figure(go.Figure):
-    """A plotly figure that a notebook stores, and draws in the page's own theme."""
-
-    def _ipython_display_(self) -> None:
-        self.show()
-
-    def show(self, *args: Any, **kwargs: Any) -> None:
-        from workbench.plot import stored
-
-        if args or kwargs or not stored.in_kernel():
-            super().show(*args, **kwargs)
-        else:
-            stored.show(self)
-
-    def update_layout(self, dict1: Any = None, overwrite: bool = False, **kwargs: Any) -> "Figure":
-        """As plotly's, but a new title keeps the subtitle, which says where the data came from."""
-        subtitle = self.layout.title.subtitle.text
-        super().update_layout(dict1, overwrite, **kwargs)
-        if subtitle and self.layout.title.subtitle.text is None:
-            self.layout.title.subtitle.text = subtitle
-        return self
-
-
-def figure(
-    title: str,
-    *,
-    subtitle: str = "",
-    x: str = "",
-    y: str = "",
-    height: int = 380,
-    alt: str = "",
-) -> Figure:
-    """An empty figure. All the text is plain; `x` and `y` name each axis with its unit."""
-    return Figure(
-        layout={
-            "template": TEMPLATE,
-            "title": {"text": escape(title), "subtitle": {"text": escape(subtitle)}},
-            "xaxis": {"title": {"text": escape(x)}},
-            "yaxis": {"title": {"text": escape(y)}},
-            "height": height,
-            "meta": {"alt": alt},
-        }
-    )
-
-
 def log_axis(low: float, high: float, *, suffix: str = "") -> dict[str, Any]:
     """Settings for a logarithmic axis over low to high, with few and plainly written ticks."""
     start, end = math.log10(low), math.log10(high)
@@ -150,9 +86,9 @@ def description(figure: go.Figure) -> str:
     return " ".join(f"{sentence.rstrip('.')}." for sentence in sentences if sentence)
 
 
-def width_of(figure: go.Figure, asked: int = BLOG_WIDTH) -> int:
+def width_of(figure: go.Figure) -> int:
     """A width set on the figure takes the place of the default."""
-    return round(figure.layout.width or asked) if asked == BLOG_WIDTH else asked
+    return round(figure.layout.width or BLOG_WIDTH)
 
 
 def paper_and_ink(figure: go.Figure) -> tuple[str | None, str]:
@@ -181,7 +117,7 @@ def restyled(figure: go.Figure) -> dict[str, Any]:
         swaps |= series
         for shape in drawn["layout"].get("shapes", []):
             if shape.get("name") == BAND:
-                shape["fillcolor"] = translucent(AXIS, 0.12)
+                shape["fillcolor"] = colours.translucent(AXIS, 0.12)
     chosen = drawn["layout"].pop("colorway", None)
     drawn = _recoloured(drawn, lambda colour: swaps.get(colour, colour))
     drawn["layout"] |= {"colorway": chosen} if chosen else {}
@@ -204,7 +140,7 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
     title = _wrapped(layout.title.text, (width - 16) / (0.65 * large))
     subtitle = _wrapped(layout.title.subtitle.text, (width - 16) / (0.57 * small))
     heading = round(1.3 * (len(title) * large + len(subtitle) * small))
-    height = (layout.height or 380) + heading * (layout.width != width)
+    height = (layout.height or 380) + (0 if layout.width == width else heading)
     faint = layout.title.subtitle.font.color or (MUTED if ink == INK else ink)
     layout.update(
         width=width,
@@ -230,7 +166,7 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
             axis.title.update(text="<br>".join(lines), font_size=own)
     if mode == "light" or paper:
         return copy
-    return go.Figure(_recoloured(copy.to_dict(), lambda colour: DARK.get(colour, colour)))
+    return go.Figure(_recoloured(copy.to_dict(), lambda colour: colours.DARK.get(colour, colour)))
 
 
 def _wrapped(markup: str | None, columns: float) -> list[str]:
