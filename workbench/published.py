@@ -1,6 +1,6 @@
 """Figures that other people published, from data/published/. None was measured by this project.
 
-Every frame carries `source` and `machine`, so that a plot can say whose numbers it shows.
+Every frame carries its provenance, so that a plot can say whose numbers it shows.
 """
 
 import functools
@@ -29,9 +29,13 @@ class Source:
     note: str | None = None
 
     @property
+    def provenance(self) -> Provenance:
+        return Provenance("published", f"{self.short}, {self.machine}", self.machine)
+
+    @property
     def label(self) -> str:
         """For legends and captions."""
-        return Provenance("published", f"{self.short}, {self.machine}").source
+        return self.provenance.label
 
 
 @functools.cache
@@ -41,9 +45,7 @@ def source(name: str) -> Source:
 
 
 def _table(name: str, source_name: str) -> pl.DataFrame:
-    origin = source(source_name)
-    frame = pl.read_csv(_FOLDER / f"{name}.csv")
-    return frame.with_columns(source=pl.lit(origin.label), machine=pl.lit(origin.machine))
+    return source(source_name).provenance.stamp(pl.read_csv(_FOLDER / f"{name}.csv"))
 
 
 def stages() -> pl.DataFrame:

@@ -13,7 +13,11 @@ DRAFTING = {"device": "CPU", "engine": "the workbench's C library"}
 
 Kind = Literal["measured", "published", "estimated", "typed in"]
 KINDS = get_args(Kind)
-_SOURCE = re.compile(r"(measured|published|estimated|typed in)(?: here| on (.*))?(.*)", re.DOTALL)
+_SENTENCE = re.compile(
+    r"(?:measured (?:here|on (?P<machine>.+))|measured|published|estimated|typed in)"
+    r"(?P<detail>(?: \(|[,;:] ).*)?",
+    re.DOTALL,
+)
 
 
 @dataclass(frozen=True)
@@ -30,7 +34,7 @@ class Provenance:
     def of(cls, rows: pl.DataFrame | Mapping[str, Any], prefix: str = "") -> Self:
         """Of a row, or of a frame's first. A row with no `source` was measured.
 
-        With a prefix such as "generation", reads `generation_source` and `generation_detail`.
+        With a prefix such as "generation", reads `generation_source`, `_detail` and `_machine`.
         """
         if isinstance(rows, pl.DataFrame):
             rows = rows.row(0, named=True) if rows.height else {}
@@ -38,9 +42,8 @@ class Provenance:
         detail = rows.get(f"{prefix or 'source'}_detail") or ""
         if kind not in KINDS:  # A user's own frame, with a source in their words.
             kind, detail = "typed in", kind
-        return cls(
-            cast(Kind, kind), detail, rows.get("machine"), rows.get("device"), rows.get("engine")
-        )
+        machine = rows.get(f"{prefix}_machine") or rows.get("machine")
+        return cls(cast(Kind, kind), detail, machine, rows.get("device"), rows.get("engine"))
 
     def cells(self) -> dict[str, str | None]:
         """Its part of a row. `machine` is left out for this one."""
@@ -71,10 +74,13 @@ class Provenance:
     @classmethod
     def parse(cls, source: str) -> Self:
         """Reads the sentence that older files hold. Only their loaders call this."""
-        if not (found := _SOURCE.fullmatch(source)):
+        if not (found := _SENTENCE.fullmatch(source)):
             return cls("typed in", source)
-        detail = found[3].strip(" ,")
-        return cls(cast(Kind, found[1]), re.sub(r"^\((.*)\)$", r"\1", detail), found[2])
+        kind = next(kind for kind in KINDS if source.startswith(kind))
+        detail = (found["detail"] or "").lstrip(" ,;:")
+        # "(origin): more" loses its brackets, since `label` puts the whole detail in a pair.
+        detail = re.sub(r"^\((.*)\)$|^\((.*?)\)(?=[:;] )", r"\1\2", detail)
+        return cls(kind, detail, found["machine"])
 
     @property
     def source(self) -> str:

@@ -1,7 +1,6 @@
 """The cache folder, and writing files so that a reader sees the old one or the whole new one."""
 
 import errno
-import fcntl
 import hashlib
 import itertools
 import json
@@ -11,19 +10,20 @@ import shutil
 import tempfile
 import time
 import warnings
-import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from workbench.core import locks
 from workbench.core.errors import InputError, UnavailableError, WorkbenchError, WorkbenchWarning
 from workbench.core.progress import progress
 
 PathLike = str | os.PathLike[str]
 Fact = TypeVar("Fact")
 
-SEAL_VERSION = 1
+_NOTE_VERSION = 2
 _PARTIAL = ".workbench-partial-"
 _BLOCK_BYTES = 1 << 20
 # A file's times cannot tell apart two writes closer than this, on the coarsest file systems.
@@ -99,7 +99,11 @@ def file_hash(path: PathLike) -> str:
 
     def compute() -> str:
         digest = hashlib.sha256()
-        _each_block(file, f"Hashing {file.name}", digest.update)
+        hashing = progress(f"Hashing {file.name}", file.stat().st_size, "B")
+        with file.open("rb") as opened, hashing as bar:
+            while block := opened.read(_BLOCK_BYTES):
+                digest.update(block)
+                bar.advance(len(block))
         return digest.hexdigest()
 
     with reading(file):
@@ -158,6 +162,12 @@ def atomic_write(path: PathLike, is_ours: Callable[[Path], object] | None = None
         _sync(target.parent)
 
 
+def write_file(path: Path, content: bytes) -> Path:
+    with atomic_write(path) as temporary:
+        temporary.write_bytes(content)
+    return path
+
+
 def make_way(path: PathLike, is_ours: Callable[[Path], object]) -> None:
     """Call before replacing `path`. A file there that is not ours is renamed, with a warning.
 
@@ -195,43 +205,74 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder in `parent` that goes when the block ends, or later if the process dies."""
-    remove_abandoned(parent)
-    while True:
-        folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=parent))
-        try:
-            descriptor = os.open(folder, os.O_RDONLY)
-        except FileNotFoundError:
-            continue
-        try:
-            with suppress(OSError):  # Where folders cannot be locked, nobody removes them either.
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
-            # Another writer may have taken it for abandoned before we held the lock.
-            if folder.is_dir():
-                yield folder
-                return
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
-            os.close(descriptor)
-
-
-def remove_abandoned(parent: Path) -> None:
     for folder in abandoned(parent):
         shutil.rmtree(folder, ignore_errors=True)
+    while True:
+        folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=parent))
+        with locks.when_free(folder):
+            # Another writer may have taken it for abandoned before we held the lock.
+            if folder.is_dir():
+                try:
+                    yield folder
+                finally:
+                    shutil.rmtree(folder, ignore_errors=True)
+                return
 
 
 def abandoned(parent: Path) -> Iterator[Path]:
-    """Dead writers' scratch folders. A live one holds the lock on its own; the kernel frees it.
+    """The scratch folders of writers that died. A live writer holds the lock on its own."""
+    for folder in parent.glob(f"{_PARTIAL}*/"):
+        with suppress(OSError), locks.if_free(folder):
+            yield folder
 
-    filelock cannot lock a folder, and version 0.1 removes any whose own lock is free.
+
+@dataclass(frozen=True)
+class Entry:
+    """A file that the workbench put in the cache folder.
+
+    A hidden note beside it holds its size, which shows up a copy that was cut short, and the words
+    by which `workbench storage` lists it. The note's own time is the entry's last use.
     """
-    for folder in parent.glob(f"{_PARTIAL}*"):
+
+    path: Path
+    note: Path
+    size: int
+    name: str | None
+    source: str | None  # The user's file or folder that it was made from.
+
+    @classmethod
+    def at(cls, path: Path) -> "Entry | None":
+        """None if the file is absent, is not whole, or is not ours."""
+        note, seal = _beside(path, "note"), _beside(path, "seal")
+        with suppress(InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
+            if note.exists():
+                facts = json.loads(read_at_most(note, 1))
+            else:
+                note, facts = seal, _from_version_1(json.loads(read_at_most(seal, 1)))
+            if (facts["version"], facts["bytes"]) == (_NOTE_VERSION, path.stat().st_size):
+                return cls(path, note, facts["bytes"], facts["name"], facts["source"])
+        return None
+
+    def remove(self) -> bool:
+        """Unless a process is making it, or the folder is read-only."""
+        lock = _beside(self.path, "lock")
         with suppress(OSError):
-            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-            try:
-                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                yield folder
-            finally:
-                os.close(descriptor)
+            lock.touch()
+            with locks.if_free(lock):
+                for file in (self.path, _beside(self.path, "seal"), self.note, lock):
+                    file.unlink(missing_ok=True)
+            return True
+        return False
+
+
+def _from_version_1(seal: dict[str, Any]) -> dict[str, Any]:
+    about = seal.get("about") or {}
+    source, _edition = about.get("origin") or (None, None)
+    return {"version": 2, "bytes": seal["state"][0], "name": about.get("name"), "source": source}
+
+
+def _beside(entry: Path, suffix: str) -> Path:
+    return entry.with_name(f".{entry.name}.{suffix}")
 
 
 def stored(
@@ -241,89 +282,66 @@ def stored(
     make: Callable[[Path], object],
     *,
     check: Callable[[Path], object] | None = None,
-    about: dict[str, Any] | None = None,
+    name: str | None = None,
+    source: PathLike | None = None,
 ) -> Path:
     """The cache folder's entry for `key`, written by `make(path)` if it is absent or damaged.
 
-    Every entry is sealed with a checksum. `check(path)` may also reject one, by returning False or
-    raising. Of several processes that want the same entry, one makes it and the others wait.
-    `about` goes into the seal, for `storage` to read.
+    `check(path)` may reject an entry, by returning False or raising. Of several processes that want
+    the same one, one makes it and the others wait. `name` and `source` are for listing it.
     """
-    if entry := find_stored(kind, key, suffix, check=check):
-        return entry
-    entry = cache_dir() / kind / f"{key}{suffix}"
-    with locked(lock_of(entry)):
+    if path := find_stored(kind, key, suffix, check=check):
+        return path
+    path = cache_dir() / kind / f"{key}{suffix}"
+    with locked(_beside(path, "lock")):
         if find_stored(kind, key, suffix, check=check):
-            return entry
-        if entry.exists() and seal_of(entry).exists():
-            warnings.warn(f"{entry} was damaged and is made again.", WorkbenchWarning, stacklevel=2)
-        with atomic_write(entry) as temporary:
+            return path
+        if path.exists():
+            warnings.warn(f"{path} was damaged and is made again.", WorkbenchWarning, stacklevel=2)
+        with atomic_write(path) as temporary:
             make(temporary)
-            checksum = _checksum(temporary)
-            # Backdated, so that even an immediate change to the entry shows in its time.
-            before = time.time_ns() - 2 * _CLOCK_TICK_NS
-            os.utime(temporary, ns=(before, before))
-            seal_of(entry).unlink(missing_ok=True)
-        _seal(entry, checksum, file_state(entry), about)
-    return entry
+            facts = {
+                "version": _NOTE_VERSION,
+                "bytes": temporary.stat().st_size,
+                "name": name,
+                "source": source and os.path.realpath(source),
+            }
+            # The new note must never vouch for the damaged file.
+            for old in (path, _beside(path, "seal")):
+                old.unlink(missing_ok=True)
+            write_file(_beside(path, "note"), json.dumps(facts).encode())
+    return path
 
 
 def find_stored(
     kind: str, key: str, suffix: str, *, check: Callable[[Path], object] | None = None
 ) -> Path | None:
     """The entry that `stored` would return, if it is there and whole."""
-    entry = cache_dir() / kind / f"{key}{suffix}"
-    try:
-        seal = json.loads(seal_of(entry).read_bytes())
-        state = file_state(entry)
-        if seal["version"] != SEAL_VERSION or seal["state"][0] != state[0]:
-            return None
-        if seal["state"] != state:
-            # Touched, or copied from another machine: the content decides.
-            if _checksum(entry) != seal["crc32"]:
-                return None
-            with suppress(WorkbenchError):
-                _seal(entry, seal["crc32"], state, seal.get("about"))
-    except (OSError, ValueError, LookupError, TypeError):
+    entry = Entry.at(cache_dir() / kind / f"{key}{suffix}")
+    if entry is None:
         return None
-    with suppress(OSError):  # The seal's time says when the entry was last used.
-        os.utime(seal_of(entry))
+    with suppress(OSError):
+        os.utime(entry.note)
     try:
-        return None if check and check(entry) is False else entry
+        return None if check and check(entry.path) is False else entry.path
     except (OSError, ValueError, EOFError):
         return None
 
 
-def seal_of(entry: Path) -> Path:
-    return entry.with_name(f".{entry.name}.seal")
-
-
-def lock_of(entry: Path) -> Path:
-    return entry.with_name(f".{entry.name}.lock")
-
-
-def _seal(entry: Path, checksum: int, state: list[int], about: dict[str, Any] | None) -> None:
-    seal = {"version": SEAL_VERSION, "crc32": checksum, "state": state, "about": about}
-    with atomic_write(seal_of(entry)) as temporary:
-        temporary.write_text(json.dumps(seal))
+def name_and_source(path: Path) -> tuple[str, PathLike | None]:
+    """For `stored`, of something made from this file, which may be an entry itself."""
+    if entry := Entry.at(path):
+        return entry.name or path.name, entry.source
+    return path.name, path
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Holds the lock file `path`, in the cache folder. Waiting for it can be interrupted."""
-    from filelock import FileLock, Timeout
-
+    """Holds the lock file `path`, in the cache folder."""
     with _cache_errors(path.parent):
         path.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as held:
-        # On a file system without locks, work may be done twice, but writes stay atomic.
-        waiting = progress(f"Waiting for another process to write {path.parent.name}")
-        with waiting as bar, suppress(OSError, NotImplementedError):
-            while True:
-                with suppress(Timeout):
-                    held.enter_context(FileLock(path, timeout=0.05))
-                    break
-                bar.advance(0)
+        path.touch()
+    with locks.when_free(path):
         yield
 
 
@@ -336,28 +354,6 @@ def _cache_errors(folder: Path) -> Iterator[None]:
             f"Cannot use the cache folder {folder}: {error.strerror}. "
             "Set WORKBENCH_CACHE to a folder that can be written."
         ) from error
-
-
-def _checksum(path: Path) -> int:
-    checksum = 0
-
-    def update(block: bytes) -> None:
-        nonlocal checksum
-        checksum = zlib.crc32(block, checksum)
-
-    _each_block(path, "Checking a stored file", update)
-    return checksum
-
-
-def _each_block(path: Path, label: str, use: Callable[[bytes], None]) -> None:
-    size = path.stat().st_size
-    if size <= _BLOCK_BYTES:
-        use(path.read_bytes())
-        return
-    with path.open("rb") as file, progress(label, size, "B") as bar:
-        while block := file.read(_BLOCK_BYTES):
-            use(block)
-            bar.advance(len(block))
 
 
 def _sync(path: Path) -> None:

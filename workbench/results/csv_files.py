@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import re
 
 import polars as pl
 
@@ -20,10 +19,8 @@ _TYPES: dict[str, type[pl.DataType]] = {
     "text": pl.String,
     "json": pl.String,
 }
-# As spreadsheets write them in English, German, French, Spanish, Italian and Dutch.
-_TRUE = ["true", "1", "wahr", "vrai", "verdadero", "vero", "waar"]
-_FALSE = ["false", "0", "falsch", "faux", "falso", "onwaar"]
-_TRUTHS = dict.fromkeys(_TRUE, "true") | dict.fromkeys(_FALSE, "false")
+_TRUTHS = {"true": True, "false": False}
+_EXPECTED = {"integer": "a whole number", "number": "a number like 1.5", "boolean": "true or false"}
 
 
 def column_types(frame: pl.DataFrame) -> dict[str, str]:
@@ -68,65 +65,43 @@ def from_csv(content: bytes, types: dict[str, str]) -> pl.DataFrame:
     return _typed(frame, types)
 
 
-def from_resaved(text: str, types: dict[str, str]) -> pl.DataFrame:
-    """A table that a spreadsheet has been through. Raises ValueError with the line at fault."""
-    spelt = {name.casefold(): name for name in types} | {name: name for name in types}
-    for separator in ",;\t":
-        reader = csv.reader(io.StringIO(text), delimiter=separator)
-        try:
-            rows = [(reader.line_num, row) for row in reader if any(map(str.strip, row))]
-        except csv.Error as error:
-            raise ValueError(f"line {reader.line_num}: {error}") from None
-        typed = ([cell.strip().removeprefix("'") for cell in row] for _, row in rows)
-        headings = ([spelt.get(c) or spelt.get(c.casefold(), c) for c in row] for row in typed)
-        if found := next(((at, n) for at, n in enumerate(headings) if set(types) <= set(n)), None):
-            break
-    else:
-        raise ValueError(f"no line names all its columns, {', '.join(types)}")
-    start, names = found
-    columns: dict[str, list[str | None]] = {name: [] for name in types}
-    if twice := [name for name in types if names.count(name) > 1]:
-        raise ValueError(f"two columns are called {twice[0]}")
-    numbers = [names.index(name) for name, kind in types.items() if kind == "number"]
-    marks = {
-        mark for _, row in rows[start + 1 :] for at in numbers for mark in "".join(row[at : at + 1])
-    }
-    decimal_comma = separator == ";" and "." not in marks
-    for line, row in rows[start + 1 :]:
-        if len(row) < len(names) or any(row[len(names) :]):
+def from_edited(content: bytes, types: dict[str, str]) -> pl.DataFrame:
+    """A table that somebody saved again. Raises ValueError with what is at fault.
+
+    polars would fill a short line with nulls, and read a blank line as a row of them.
+    """
+    try:
+        reader = csv.reader(io.StringIO(content.decode("utf-8-sig"), newline=""))
+        lines = [(reader.line_num, row) for row in reader if any(row)]
+    except UnicodeDecodeError:
+        raise ValueError("it is not in UTF-8") from None
+    except csv.Error as error:
+        raise ValueError(f"line {reader.line_num}: {error}") from None
+    first = lines.pop(0)[1] if lines else []
+    names = [name.removeprefix("'") for name in first]
+    for name in types:
+        if names.count(name) != 1:
+            raise ValueError(f"its first line must name {name} once, with commas between the names")
+    for line, row in lines:
+        if len(row) != len(names):
             raise ValueError(f"line {line} has {len(row)} cells for {len(names)} columns")
-        for name, kind in types.items():
-            cell = row[names.index(name)]
-            try:
-                columns[name].append(_as_we_write(cell, kind, decimal_comma))
-            except (ValueError, KeyError):
-                expected = {"boolean": "true or false", "integer": "a whole number"}
-                wanted = expected.get(kind, "a number such as 1234.5")
-                raise ValueError(f"line {line}: {name} is {cell!r:.40}, not {wanted}") from None
-    return _typed(pl.DataFrame(columns, schema=dict.fromkeys(types, pl.String)), types)
-
-
-def _as_we_write(cell: str, kind: str, decimal_comma: bool) -> str | None:
-    if kind in ("text", "json"):
-        return cell or None
-    if not (cell := cell.strip().removeprefix("'")):
-        return None
-    if kind == "boolean":
-        return _TRUTHS[cell.lower()]
-    if kind == "integer":
-        return str(int(re.sub(r"[.,]0{1,2}$", "", cell)))
-    return repr(float(cell.replace(",", ".") if decimal_comma else cell))
+    cells = {name: [row[names.index(name)] or None for _, row in lines] for name in types}
+    return _typed(pl.DataFrame(cells, dict.fromkeys(types, pl.String)), types)
 
 
 def _typed(frame: pl.DataFrame, types: dict[str, str]) -> pl.DataFrame:
     columns = []
     for name, kind in types.items():
-        column = frame[name].str.strip_prefix("'")
+        cells = frame[name].str.strip_prefix("'")
         if kind == "json":
-            column = pl.Series(name, [json.loads(text) for text in column], strict=False)
-        elif kind == "boolean":
-            column = column.str.to_lowercase() == "true"
+            columns.append(pl.Series(name, [json.loads(cell) for cell in cells], strict=False))
+            continue
+        if kind == "boolean":
+            column = cells.str.to_lowercase().replace_strict(_TRUTHS, default=None)
         else:
-            column = column.cast(_TYPES[kind])
-        columns.append(column)
+            column = cells.cast(_TYPES[kind], strict=False)
+        if len(unread := (column.is_null() & cells.is_not_null()).arg_true()):
+            row = unread[0]
+            raise ValueError(f"row {row + 1}: {name} is {cells[row]!r:.40}, not {_EXPECTED[kind]}")
+        columns.append(column.cast(_TYPES[kind]))
     return pl.DataFrame(columns)

@@ -3,7 +3,6 @@
 import functools
 import hashlib
 import platform
-import re
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -13,6 +12,7 @@ import polars as pl
 
 from workbench.core import paths
 from workbench.core.errors import InputError
+from workbench.core.store import key_of
 
 _LIBRARIES = [
     "prompt-lookup-workbench",
@@ -40,43 +40,35 @@ _TIMED_BY = {
     **dict.fromkeys(["bandwidth", "projections", "roofline", "startup"], ("hardware",)),
     **dict.fromkeys(["followers", "generation", "verify_curve", "features", "stock_build"], ()),
 }
-# Release 0.1.0 saved only one hash of all its files. These are the fingerprints of that code.
-_RELEASED = {
-    "76522507ce1b995eca27cb840187547a9aeef8fc335ab01b41e6d2b70b0a207e": {
-        "stages": "650ee17939c01999",
-        "drafters": "38217c47081fdd7a",
-        "builder": "1406f2d253cb81bd",
-        "hardware": "fdc7f33569d08529",
-    }
-}
-_C_TOKEN = re.compile(
-    r"""/\*.*?\*/|//[^\n]*|("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\w+|[-+&|<>=]+|\S)""", re.DOTALL
-)
 
 
 @functools.cache
 def fingerprints(native: Path) -> dict[str, str]:
-    """A hash of each area's C that ignores comments, spacing, and moves within the area."""
+    """A hash of each area's C."""
     files: dict[str, list[str]] = {area: [] for area in _AREAS}
-    for path in native.rglob("*.[ch]"):
+    for path in sorted(native.rglob("*.[ch]")):
         folder = path.relative_to(native).parts[0]
         if folder not in _NOT_IN_LIBRARY:
-            code = re.sub(r'(#include ")[^"]*/', r"\1", path.read_text("utf-8"))
             area = path.stem if folder == "api" else folder
-            tokens = " ".join(filter(None, _C_TOKEN.findall(code)))
-            files[area if area in files else "stages"].append(tokens)
-    return {area: _short_hash(sorted(texts)) for area, texts in files.items()}
+            files[area if area in files else "stages"].append(path.read_text("utf-8"))
+    return {area: key_of(texts)[:16] for area, texts in files.items()}
 
 
-def _short_hash(texts: list[str]) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:16]
+def same_code(table: str, *records: dict[str, Any]) -> bool:
+    """Whether the C that a table timed was the same in each of its records."""
+    if len({record["code"]["native"] for record in records}) == 1:
+        return True
+    areas = _TIMED_BY.get(table, _AREAS)
+    return all(len({_hash_of(area, record) for record in records}) == 1 for area in areas)
+
+
+def _hash_of(area: str, record: dict[str, Any]) -> str:
+    # Where a record has no hash of an area, any change to the C may have been there.
+    return record.get("timed_code", {}).get(area, record["code"]["native"])
 
 
 def timed_code(record: dict[str, Any], table: str) -> str:
-    """Equal for two records of a table if the C that it timed was the same."""
-    whole = record["code"]["native"]
-    known = record.get("timed_code") or _RELEASED.get(whole, {})
-    return _short_hash([known.get(area, whole) for area in _TIMED_BY.get(table, _AREAS)])
+    return record["code"]["native"]  # Going: use same_code.
 
 
 @functools.cache
@@ -118,8 +110,10 @@ def _identity(role: str, item: Any) -> dict[str, str]:
     digest = getattr(item, "fingerprint" if role == "tokenizer" else "content_hash", None)
     if digest is None:
         maker = "corpus" if role == "text" else role
-        several = " A table that compares several needs none." * isinstance(item, dict | list)
-        raise InputError(f"{role}= takes what wb.{maker}(...) returns, not {item!r:.60}.{several}")
+        message = f"{role}= takes what wb.{maker}(...) returns, not {item!r:.60}."
+        if isinstance(item, dict | list):
+            message += " A table that compares several needs none."
+        raise InputError(message)
     note = {"note": UNPINNED} if role != "tokenizer" and is_unpinned(item.name) else {}
     return {"name": item.name, "hash": digest} | note
 

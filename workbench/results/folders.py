@@ -11,37 +11,42 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import polars as pl
 
 from workbench.core import paths
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.formats import counted
+from workbench.core.host import describe
 from workbench.core.host.memory import total_bytes
-from workbench.core.provenance import ORIGIN, located
+from workbench.core.provenance import ORIGIN
 from workbench.core.store import make_way, read_at_most, user_path
-from workbench.results import dependencies, saving
-from workbench.results.csv_files import column_types, flattened, from_csv, from_resaved, to_csv
+from workbench.core.store import write_file as write_file
+from workbench.results import dependencies, migration, saving
+from workbench.results.csv_files import column_types, flattened, from_csv, from_edited, to_csv
 from workbench.results.privacy import anonymous, anonymous_frame
-from workbench.results.saving import write_file as write_file
-from workbench.text.decoding import read_text
-
-if TYPE_CHECKING:
-    from workbench.corpora.corpora import Corpus
-    from workbench.models.engine import Description
-    from workbench.text.tokenizers import Tokenizer
 
 FORMAT = "workbench-results"
-VERSION = 1
+VERSION = 2
 MANIFEST = "results.json"
 RECORDED = paths.DATA / "recorded"
 
 _MOST_MANIFEST_MB = 50
 _TABLE_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 # Columns that say what was run, so that runs which differ in them are not alike.
-_SETTING_COLUMNS = ("ctx", "draft")
+_SETTING_COLUMNS = ("ctx", "draft", *ORIGIN)
 
 Location = str | os.PathLike[str]
+
+
+class Hashed(Protocol):
+    """A corpus or a model."""
+
+    @property
+    def name(self) -> str: ...
+    @property
+    def content_hash(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -58,11 +63,10 @@ class SavedRun:
 
     def located(self, table: str) -> pl.DataFrame:
         """The table with its machine named, since "here" is another place to whoever loads it."""
-        frame = self.tables[table].with_columns(machine=pl.lit(self.machine))
-        if "source" not in frame.columns:
-            return frame
-        cells = [cell and located(cell, self.machine) for cell in frame["source"].cast(pl.String)]
-        return frame.with_columns(source=pl.Series(cells, dtype=pl.String))
+        frame, machine = self.tables[table], pl.lit(self.machine)
+        if "machine" in frame.columns:  # Published or imported rows name their own.
+            machine = pl.col("machine").cast(pl.String).fill_null(machine)
+        return frame.with_columns(machine=machine)
 
     def record(self, table: str) -> dict[str, Any]:
         """What the manifest says about one table."""
@@ -99,23 +103,30 @@ class Results(Mapping[str, pl.DataFrame]):
         """Where runs of one `table` differ in an `input`: each `run`'s `value`."""
         rows = []
         for table in self:
-            facts = {run.label: _facts(run, table) for run in self.runs if table in run.tables}
-            for name in dict.fromkeys(name for known in facts.values() for name in known):
-                found = {label: known.get(name, _UNRECORDED) for label, known in facts.items()}
-                identities = {identity for identity, _ in found.values()}
-                if name in ORIGIN:  # Older results do not say, which is no sign of a difference.
-                    identities.discard(_UNRECORDED[0])
-                if len(identities) > 1:
-                    rows += [(table, name, label, shown) for label, (_, shown) in found.items()]
+            runs = [run for run in self.runs if table in run.tables]
+            for name, values in _differing(runs, table):
+                rows += [(table, name, label, shown) for label, shown in values.items()]
         schema = dict.fromkeys(["table", "input", "run", "value"], pl.String)
         return pl.DataFrame(rows, schema=schema, orient="row")
 
     def __repr__(self) -> str:
         lines = [f"{run.label}: {', '.join(run.tables)}" for run in self.runs]
-        return "\n  ".join([f"Results of {len(lines)} run{'s' * (len(lines) != 1)}", *lines])
+        return "\n  ".join([f"Results of {counted(len(lines), 'run')}", *lines])
 
 
-_UNRECORDED = ("", "not recorded")
+def _differing(runs: list[SavedRun], table: str) -> Iterator[tuple[str, dict[str, str]]]:
+    """Each input in which the runs differ, with every run's value in words."""
+    facts = {run.label: _facts(run, table) for run in runs}
+    for name in dict.fromkeys(name for known in facts.values() for name in known):
+        found = {label: known.get(name, ("", "not recorded")) for label, known in facts.items()}
+        identities = {identity for identity, _ in found.values()}
+        if name in ORIGIN:  # A run that does not say is no sign of a difference.
+            identities.discard("")
+        if len(identities) > 1:
+            yield name, {label: shown for label, (_, shown) in found.items()}
+    records = {run.label: run.record(table) for run in runs}
+    if not dependencies.same_code(table, *records.values()):
+        yield "C sources", {label: one["code"]["native"][:12] for label, one in records.items()}
 
 
 def _facts(run: SavedRun, table: str) -> dict[str, tuple[str, str]]:
@@ -123,15 +134,10 @@ def _facts(run: SavedRun, table: str) -> dict[str, tuple[str, str]]:
     record, frame = run.record(table), run.tables[table]
     settings = {name: json.dumps(value) for name, value in record["settings"].items()}
     for name in _SETTING_COLUMNS:
-        if name in frame.columns:
-            settings[name] = ", ".join(map(str, frame[name].unique().sort()))
-    for name in ORIGIN:
-        if name in frame.columns:
-            settings[name] = ", ".join(map(str, frame[name].drop_nulls().unique().sort()))
+        if name in frame.columns and len(values := frame[name].drop_nulls().unique().sort()):
+            settings[name] = ", ".join(map(str, values))
     settings["compiler flags"] = record["flags"]
     facts = {name: (value, value) for name, value in settings.items()}
-    code = dependencies.timed_code(record, table)
-    facts["C sources"] = (code, code[:12])
     for role, item in record["inputs"].items():
         facts[role] = (item["hash"], f"{item['name']} ({item['hash'][:12]})")
     return facts
@@ -141,10 +147,10 @@ def save_results(
     folder: Location,
     tables: Mapping[str, pl.DataFrame],
     *,
-    corpus: "Corpus | None" = None,
-    text: "Corpus | None" = None,
-    tokenizer: "Tokenizer | None" = None,
-    model: "Description | None" = None,
+    corpus: Hashed | None = None,
+    text: Hashed | None = None,
+    tokenizer: object = None,
+    model: Hashed | None = None,
     settings: Mapping[str, Any] | None = None,
     label: str | None = None,
 ) -> Path:
@@ -169,23 +175,12 @@ def save_results(
         record = json.loads(json.dumps(anonymous(record), allow_nan=False, default=_plain))
     except (TypeError, ValueError, RecursionError) as error:
         raise InputError(f"settings must be numbers, text and lists of them: {error}.") from None
-    contents = {name: to_csv(anonymous_frame(flattened(frame))) for name, frame in tables.items()}
-
+    records = {
+        name: record | {"inputs": record["inputs"] | anonymous(compared[name])} for name in tables
+    }
+    header = {} if label is None else {"label": str(label)}
     target = user_path(folder)
-    manifest_to_extend(target)  # Refuses before anything is created.
-    with saving.sole_writer(target):
-        manifest = manifest_to_extend(target)
-        manifest["label"] = manifest["label"] if label is None else str(label)
-        files = {}
-        for name, content in contents.items():
-            files[f"tables/{name}.csv"] = content
-            earlier = manifest["tables"].get(name)
-            make_way(target / "tables" / f"{name}.csv", functools.partial(_is_as_saved, earlier))
-            shape = {"rows": tables[name].height, "columns": column_types(tables[name])}
-            manifest["tables"][name] = {**shape, "sha256": _checksum(content), **record}
-            manifest["tables"][name]["inputs"] = record["inputs"] | anonymous(compared[name])
-        make_way(target / MANIFEST, _is_manifest)
-        saving.write_together(target, files | {MANIFEST: _as_json(manifest)})
+    _write(target, header | {"machine": _this_machine(), "tables": records}, tables)
     return target
 
 
@@ -196,22 +191,41 @@ def adopt(
 
     The folder's other tables stay, but for those named in `dropping`.
     """
-    new = _read_manifest(draft / MANIFEST)
+    run = read_run(draft / MANIFEST)
+    _write(folder, run.manifest, run.tables, beside, dropping)
+
+
+def _write(
+    folder: Path,
+    new: dict[str, Any],
+    tables: Mapping[str, pl.DataFrame],
+    beside: Mapping[str, bytes] | None = None,
+    dropping: Iterable[str] = (),
+) -> None:
+    """Adds `tables`, and what the manifest `new` says of them, to the folder: all or nothing."""
+    files, records = dict(beside or {}), {}
+    for name, frame in tables.items():
+        files[_file_of(name)] = content = to_csv(anonymous_frame(flattened(frame)))
+        shape = {"version": VERSION, "rows": frame.height, "columns": column_types(frame)}
+        records[name] = new["tables"][name] | shape | {"sha256": _checksum(content)}
+
+    _manifest_for(folder, new["machine"])  # Refuses before anything is created.
     with saving.sole_writer(folder):
-        earlier = manifest_to_extend(folder)
-        records, files = earlier["tables"], dict(beside)
-        for name in new["tables"]:
-            file = f"tables/{name}.csv"
-            files[file] = (draft / file).read_bytes()
-            make_way(folder / file, functools.partial(_is_as_saved, records.get(name)))
-        dropped = {n: records.pop(n) for n in dropping if n in records and n not in new["tables"]}
-        manifest = earlier | new | {"tables": records | new["tables"]}
+        earlier = _manifest_for(folder, new["machine"])
+        dropped = (set(dropping) & set(earlier["tables"])) - set(tables)
+        for name in [*tables, *dropped]:
+            is_ours = functools.partial(_is_as_saved, earlier["tables"].get(name))
+            make_way(folder / _file_of(name), is_ours)
         make_way(folder / MANIFEST, _is_manifest)
+        kept = {name: one for name, one in earlier["tables"].items() if name not in dropped}
+        manifest = earlier | new | {"version": VERSION, "tables": kept | records}
         saving.write_together(folder, files | {MANIFEST: _as_json(manifest)})
         for name in dropped:
-            path = folder / "tables" / f"{name}.csv"
-            make_way(path, functools.partial(_is_as_saved, dropped[name]))
-            path.unlink(missing_ok=True)
+            (folder / _file_of(name)).unlink(missing_ok=True)
+
+
+def _file_of(table: str) -> str:
+    return f"tables/{table}.csv"
 
 
 def _is_as_saved(record: Any, path: Path) -> bool:
@@ -248,9 +262,14 @@ def _warn_of_unhashed(tables: Mapping[str, pl.DataFrame], inputs: dict[str, Any]
 
 def manifest_to_extend(folder: Path) -> dict[str, Any]:
     """The folder's manifest or a new one. Raises unless this machine's results may go there."""
-    from workbench.core.host.describe import machine
+    return _manifest_for(folder, _this_machine())
 
-    here = anonymous(machine())
+
+def _this_machine() -> dict[str, Any]:
+    return anonymous(describe.machine())
+
+
+def _manifest_for(folder: Path, here: dict[str, Any]) -> dict[str, Any]:
     if os.path.isfile(folder):  # noqa: PTH113 (never raises)
         raise InputError(f"{folder} is a file; results need a folder.")
     if not _is_manifest(saving.current(folder, MANIFEST)):
@@ -304,21 +323,20 @@ def _read_manifest(path: Path) -> dict[str, Any]:
 
 
 def _read_table(folder: Path, name: str, record: dict[str, Any]) -> pl.DataFrame:
-    path = saving.current(folder, f"tables/{name}.csv")
+    path = saving.current(folder, _file_of(name))
     if not _TABLE_NAME.fullmatch(name) or not path.is_file():
         raise InputError(f"{path} is missing; copy the whole results folder, with tables/.")
     content = read_at_most(path, _most_table_mb())
     untouched, types = _checksum(content) == record["sha256"], record["columns"]
     try:
-        frame = from_csv(content, types) if untouched else from_resaved(read_text(path), types)
+        frame = from_csv(content, types) if untouched else from_edited(content, types)
     except (pl.exceptions.PolarsError, ValueError, TypeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path} is damaged ({cause}); mend it or get a new copy.") from None
     if not untouched:
-        rows = f" It had {record['rows']} rows, and has {len(frame)}." * (
-            len(frame) != record["rows"]
-        )
-        message = f"{path} has changed since it was saved.{rows}"
+        message = f"{path} has changed since it was saved."
+        if len(frame) != record["rows"]:
+            message += f" It had {record['rows']} rows, and has {len(frame)}."
         warnings.warn(message, WorkbenchWarning, stacklevel=2)
     return frame
 
@@ -326,11 +344,17 @@ def _read_table(folder: Path, name: str, record: dict[str, Any]) -> pl.DataFrame
 def read_run(path: Path) -> SavedRun:
     manifest = _read_manifest(saving.current(path.parent, path.name))
     try:
-        records = manifest["tables"].items()
-        tables = {name: _read_table(path.parent, name, record) for name, record in records}
-        run = SavedRun(str(manifest["label"] or manifest["machine"]["label"]), manifest, tables)
-        for name in tables:
+        machine = manifest["machine"]["label"]
+        run = SavedRun(str(manifest["label"] or machine), manifest, {})
+        for name, record in manifest["tables"].items():
+            frame = _read_table(path.parent, name, record)
+            # Each table has its own version, so adding to an old folder rewrites nothing in it.
+            if record.get("version", 1) == 1:
+                frame = migration.from_version_1(name, frame, machine)
+            run.tables[name] = frame
+            # Whatever the record lacks shows now, and not when runs are compared.
             _facts(run, name)
+            dependencies.same_code(name, record)
     except (KeyError, AttributeError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is incomplete ({error!r}); get a new copy.") from None
     return run

@@ -11,7 +11,8 @@ import polars as pl
 
 # Fields that hold a name taken from a file or a folder, which is where a person's name turns up.
 # Other text is left alone: on a machine called "ubuntu", the system is still Ubuntu.
-_NAME_FIELDS = {"name", "corpus", "text", "tokenizer", "model", "cache", "workload", "source"}
+_NAME_FIELDS = {"name", "corpus", "text", "tokenizer", "model", "cache", "workload"}
+_NAME_FIELDS |= {"source", "source_detail", "generation_source", "generation_detail"}
 
 
 def _own_names() -> re.Pattern[str] | None:

@@ -5,22 +5,16 @@ to their places. If the process dies meanwhile, readers look among the pending f
 next writer finishes the move.
 """
 
-import fcntl
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
-from workbench.core.store import atomic_write, scratch_folder, writing
+from workbench.core import locks
+from workbench.core.store import scratch_folder, write_file, writing
 
 _PENDING = ".workbench-pending-v1"
 _SUFFIX = ".new"
-
-
-def write_file(path: Path, content: bytes) -> Path:
-    with atomic_write(path) as temporary:
-        temporary.write_bytes(content)
-    return path
 
 
 def current(folder: Path, name: str) -> Path:
@@ -34,14 +28,9 @@ def sole_writer(folder: Path) -> Iterator[None]:
     """Locks the folder itself, so that saving needs no cache folder and leaves no lock file."""
     with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            with suppress(OSError):  # Some file systems have no locks.
-                fcntl.flock(descriptor, fcntl.LOCK_EX)
+        with locks.when_free(folder):
             _move_pending(folder)
             yield
-        finally:
-            os.close(descriptor)
 
 
 def write_together(folder: Path, files: Mapping[str, bytes]) -> None:

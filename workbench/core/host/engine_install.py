@@ -93,7 +93,9 @@ def start() -> None:
     """Returns at once. The installer inherits the lock, so `running()` is true from here on."""
     if engine_build.running():
         return
-    missing = ["MLX"] * lacks_mlx() + [NAME] * (not works())
+    missing = ["MLX"] if lacks_mlx() else []
+    if not works():
+        missing.append(NAME)
     if not missing:
         return
     with engine_build.LOCK.open("a") as lock:

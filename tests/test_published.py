@@ -2,18 +2,8 @@
 
 import pytest
 
-from data.make import figures_page
-from tests.support import RELEASED_RUN
 from workbench import published
-from workbench.results.folders import load_results
-
-
-def test_the_readme_gives_a_real_share_only_where_one_was_measured():
-    lines = figures_page.headline(load_results(RELEASED_RUN)).splitlines()
-    rows = {cells[1].strip(" `"): cells[-3].strip() for cells in (r.split("|") for r in lines[:9])}
-    assert rows["Stage"] == "Share of real generation" and rows["nocopy"] == ""
-    tuned, precheck = (float(rows[stage].removesuffix("%")) for stage in ("tuned", "precheck"))
-    assert tuned == pytest.approx(precheck, rel=0.2)
+from workbench.core.provenance import Provenance
 
 
 def test_stage_table_gives_the_headline_speedups():
@@ -45,5 +35,7 @@ def test_follow_up_share_follows_from_its_parts():
 @pytest.mark.parametrize("table", ["stages", "builds", "followers", "follow_up"])
 def test_every_row_names_its_source_and_machine(table):
     frame = getattr(published, table)()
-    assert frame["source"].str.starts_with("published (").all()
+    assert set(frame["source"]) == {"published"}
+    labels = {published.source(name).label for name in ("original", "follow_up")}
+    assert str(Provenance.of(frame)) in labels
     assert frame["machine"].str.starts_with("Apple M4").all()
