@@ -189,9 +189,7 @@ def _from_llama_bench(path: Path) -> VerifyCurve:
     if len(short) < 2:
         raise InputError(f"{path} has fewer than two short prompt tests. {_RUN_LLAMA_BENCH}")
     first = tests[0]
-    ran = " on ".join(
-        str(part) for part in (first.record.get("model_type"), first.hardware) if part
-    )
+    ran = " on ".join(filter(None, [str(first.record.get("model_type") or ""), first.hardware]))
     method = (
         f"from llama-bench's run of {ran or path.name}, which computes logits for one token of a "
         "pass, so checking a draft costs more than this"

@@ -8,7 +8,7 @@ from typing import Any
 
 from workbench.core.errors import InputError
 from workbench.models.session import CPU, device_name
-from workbench.text import decoding, tables
+from workbench.text import files, rows
 
 _REMEDY = "Make it with `llama-bench -m MODEL -o json > FILE`."
 _MOST_BYTES = 50_000_000
@@ -53,13 +53,14 @@ def read(path: Path, remedy: str = _REMEDY) -> list[LlamaBenchTest]:
     """`remedy` ends the message if the file is anything else."""
     if path.is_file() and path.stat().st_size > _MOST_BYTES:
         raise InputError(f"{path} is over {_MOST_BYTES // 10**6} MB, too large. {remedy}")
-    return parse(decoding.read_text(path), str(path), remedy)
+    return parse(files.read_text(path), str(path), remedy)
 
 
 def parse(text: str, origin: str, remedy: str = _REMEDY) -> list[LlamaBenchTest]:
     """Takes JSON or JSON Lines, several runs joined, and log lines between them."""
     try:
-        tests = [_test(record) for _, record in tables.json_rows(origin, [text], among_logs=True)]
+        records = rows.undamaged(rows.json_rows(origin, [text], among_logs=True))
+        tests = [_test(record) for _, record in records]
     except (InputError, ValueError, KeyError, TypeError, AttributeError, OverflowError) as error:
         cause = f"a test has no {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{origin} is not llama-bench's JSON: {cause}. {remedy}") from None

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from workbench.chats.requests import Request as Transcript
+from workbench.chats.transcript import Transcript
 from workbench.core import store
 from workbench.core.errors import WorkbenchWarning
 from workbench.core.host import conditions
@@ -117,9 +117,8 @@ def _affordable(session: Session, plans: Sequence[_Plan], seconds: float) -> _Pl
     probes = [min(16, session.ctx)]
     token_ms = [_token_ms(session, probes[0])]
     # Many builds change to a faster kernel for large batches, so those get a probe of their own.
-    if (longest := min(plans[0].largest_batch, session.ctx)) > 16 and token_ms[
-        0
-    ] * longest < 50 * seconds:
+    longest = min(plans[0].largest_batch, session.ctx)
+    if longest > 16 and token_ms[0] * longest < 50 * seconds:
         probes.append(longest)
         token_ms.append(_token_ms(session, longest))
     for plan in plans:

@@ -4,14 +4,14 @@ import functools
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 
-from workbench.chats import formats
-from workbench.chats.chat import Messages, Template
+from workbench.chats.conversation import Messages
+from workbench.chats.template import Template
 from workbench.core import store
 from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, UnavailableError
@@ -155,24 +155,21 @@ class Model:
         return tokenizer(self.path)
 
     @functools.cached_property
-    def chat_format(self) -> formats.ChatFormat:
+    def template(self) -> Template:
         if self.format == "gguf":
-            return formats.of_gguf(self.metadata)
-        template, ends = formats.of_tokenizer(self.tokenizer)
+            return Template.of_gguf(self.metadata)
+        template = Template.of_tokenizer(self.tokenizer)
+        ends = set(template.end_tokens)
         for settings in (self.metadata, read_json(self.path / "generation_config.json")):
             named = settings.get("eos_token_id")
             listed = named if isinstance(named, list) else [named]
             ends |= {token for token in listed if isinstance(token, int)}
-        return formats.ChatFormat(template, ends)
-
-    @property
-    def template(self) -> Template:
-        return self.chat_format.template
+        return replace(template, end_tokens=frozenset(ends))
 
     @property
     def end_tokens(self) -> frozenset[int]:
         """The ids that end an answer: none, one or several."""
-        return self.chat_format.end_tokens
+        return self.template.end_tokens
 
     def chat_prompt(self, messages: Messages) -> str:
         """The messages, or one user's text, in the model's chat template if it has one."""

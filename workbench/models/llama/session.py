@@ -13,8 +13,8 @@ import numpy as np
 from workbench.core.checks import TokenArray, Tokens, whole_number
 from workbench.core.errors import InputError, UnavailableError
 from workbench.models import llama
-from workbench.models.llama import device as devices
-from workbench.models.llama import weights
+from workbench.models.llama import device, weights
+from workbench.models.llama.device import Gpu
 from workbench.models.model import Model
 from workbench.models.session import CPU, LLAMA_CPP, MAX_THREADS
 from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
@@ -57,15 +57,15 @@ class LlamaSession(StepwiseSession):
 
     @property
     def engine(self) -> str:
-        return devices.engine()
+        return device.engine()
 
     @property
     def on_gpu(self) -> bool:
         return self._gpu is not None
 
     @property
-    def _gpu(self) -> devices.Gpu | None:
-        return None if self.gpu_layers == 0 else devices.gpu()
+    def _gpu(self) -> Gpu | None:
+        return None if self.gpu_layers == 0 else device.gpu()
 
     @property
     def _layers(self) -> int:
@@ -214,7 +214,7 @@ class LlamaSession(StepwiseSession):
         status = self._lib.llama_decode(self._context, self._batch)
         # A GPU returns before it has finished.
         self._lib.llama_synchronize(self._context)
-        devices.raise_if_gpu_failed(error := llama.logged_error())
+        device.raise_if_gpu_failed(error := llama.logged_error())
         if status != 0:
             raise UnavailableError(
                 f"llama.cpp failed on a batch of {count} ({status}): {error}. "
