@@ -10,7 +10,7 @@ import numpy as np
 
 from workbench.chats.formats import ChatFormat
 from workbench.chats.requests import Request, SharedTokens, Span
-from workbench.chats.workloads import Conversation
+from workbench.chats.old_workloads import Conversation
 from workbench.core.checks import TokenArray, as_token_ids
 
 if TYPE_CHECKING:

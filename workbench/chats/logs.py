@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from workbench.chats import chats, exports, fastchat, log_files
+from workbench.chats import chats, exports, old_fastchat as fastchat, old_log_files as log_files
 from workbench.chats.chats import Chat, LeftOut
 from workbench.core import store
 from workbench.core.errors import InputError, WorkbenchWarning

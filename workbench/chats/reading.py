@@ -1,19 +1,17 @@
-"""What was read, which every result states before its figures."""
+"""What was read and what was left out, which every result states before its figures."""
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from workbench.chats.chats import LeftOut
-from workbench.chats.requests import Request
 from workbench.core.formats import counted
-
-__all__ = ["BEYOND_MAX_PROMPTS", "LeftOut", "Reading", "Recording", "summary"]
 
 BEYOND_MAX_PROMPTS = "Beyond max_prompts."
 _NAMED = 3
+
+
+from workbench.chats.chats import LeftOut  # TEMPORARY
 
 
 @dataclass(frozen=True)
@@ -35,8 +33,9 @@ class Reading:
         counts = [
             counted(self.logged_answers, "logged answer"),
             counted(self.prompts_to_generate, "prompt") + " to generate",
-            *[counted(self.recorded_answers, "recorded answer")] * bool(self.recorded_answers),
         ]
+        if self.recorded_answers:
+            counts.append(counted(self.recorded_answers, "recorded answer"))
         sentences = [f"Read {counted(self.conversations, 'conversation')}: {', '.join(counts)}."]
         if self.tokenizer:
             sentences.append(f"The tokenizer is {self.tokenizer}, with {self.template}.")
@@ -55,19 +54,6 @@ def summary(left_out: Iterable[LeftOut]) -> str:
     if others := sum(map(len, list(places.values())[_NAMED:])):
         sentences.append(f"Left out {others:,} more for other reasons.")
     return " ".join(sentences)
+# TEMPORARY
+from workbench.chats.old_reading import Recording  # noqa
 
-
-class Recording(list[Request]):
-    """Transcripts in the order read, with their `reading`."""
-
-    def __init__(self, transcripts: Iterable[Request], reading: Reading) -> None:
-        super().__init__(transcripts)
-        logged = sum(one.logged for one in self)
-        recorded = sum(one.recorded or not one.conversation for one in self)
-        self.reading = dataclasses.replace(
-            reading,
-            conversations=len({one.conversation or at for at, one in enumerate(self)}),
-            logged_answers=logged,
-            prompts_to_generate=len(self) - logged - recorded,
-            recorded_answers=recorded,
-        )

@@ -1,65 +1,59 @@
-"""What to measure on: our prompts, and the user's prompts and logs."""
+"""What to measure on: our prompts, and whatever a user gives as `workloads`."""
 
+import dataclasses
 import functools
 import os
 import re
 import tomllib
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from workbench.chats import chats, log_files, logs
-from workbench.chats.chat import as_messages
-from workbench.chats.chats import LeftOut
-from workbench.chats.reading import summary
-from workbench.chats.requests import Request, read_transcripts
+from workbench.chats.conversation import Conversation as NewConversation
+from workbench.chats.layouts import read_conversation
+from workbench.chats.log import Log
+from workbench.chats.log_files import Found, Reader, in_workload
+from workbench.chats.reading import LeftOut, summary
+from workbench.chats.transcript import Transcript, read_transcripts
 from workbench.core import paths, store
 from workbench.core.errors import InputError
+from workbench.text.rows import Row
 
 FOLDER = paths.DATA / "workloads"
 # The default model's answers to the built-in prompts.
 TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
 _OPENING_WORDS = 2
-_ABOUT = re.compile(r"(?i)(readme|licen[cs]e)(\.\w+)?")
 # One word, or text that starts or ends like a path. A mistyped path must not become a prompt.
 _PATH = re.compile(r"[^\s]*|(?:[~.]*[/\\]|\w:\\|[\w.-]+/).*|.*\.[A-Za-z]\w{1,6}")
 
-
-@dataclass(frozen=True)
-class Turn:
-    """One answer to generate, or to score if it was logged."""
-
-    messages: list[dict[str, Any]]  # what is said before the answer
-    logged_answer: dict[str, Any] | None = None  # the assistant's message
-    begun: str = ""  # the start of the answer, given to the model
-
-
-@dataclass(frozen=True)
-class Conversation:
-    """A chat as the answers that it asks for. `place` is its file and line, if it has them."""
-
-    workload: str
-    turns: list[Turn]
-    place: str = field(default="", compare=False)
-    tools: Sequence[Any] = ()
-
-    @property
-    def logged(self) -> bool:
-        return self.turns[0].logged_answer is not None
-
-
-Item = Conversation | Request | LeftOut
+# A built-in name, a file, a folder, `{name: prompts}`, or a list of these or of prompts.
 Workloads = (
-    store.PathLike | Conversation | Request | Mapping[str, object] | Sequence["Workloads"] | None
+    store.PathLike | NewConversation | Transcript | Mapping[str, Any] | Sequence["Workloads"] | None
 )
 
 
+def read_log(source: Workloads = None) -> Log:
+    """By default, every built-in workload. It is an error if nothing at all can be read."""
+    parts = _flat(source)
+    if isinstance(source, list | tuple):
+        parts = _with_prompts_together(parts)
+    parts = [_path(part) if _is_path(part) else part for part in parts]
+    reader = Reader([part for part in parts if isinstance(part, Path)])
+    found = [one for part in parts for one in _read(part, reader)]
+    left_out = [one for one in found if isinstance(one, LeftOut)]
+    if entries := [one for one in found if not isinstance(one, LeftOut)]:
+        return Log(_with_own_places(entries), left_out)
+    if left_out:
+        raise InputError(f"Nothing could be read. {summary(left_out)}")
+    raise InputError(f"There are no prompts in {source!s:.200}; give at least one.")
+
+
 @functools.cache
-def built_in(split: str = "held-out") -> dict[str, list[Conversation]]:
+def built_in(split: str = "held-out") -> dict[str, list[NewConversation]]:
     """Our own prompts by workload, from the held-out or the tuning split."""
     documents = tomllib.loads((FOLDER / "documents.toml").read_text("utf-8"))
-    workloads: dict[str, list[Conversation]] = {}
+    workloads: dict[str, list[NewConversation]] = {}
     for entry in tomllib.loads((FOLDER / "prompts.toml").read_text("utf-8"))["prompt"]:
         if entry["split"] == split:
             for text in [documents[name] for name in entry.get("each", [])] or [""]:
@@ -69,61 +63,39 @@ def built_in(split: str = "held-out") -> dict[str, list[Conversation]]:
     return workloads
 
 
-def _filled_in(entry: dict[str, Any], texts: dict[str, str]) -> Conversation:
+def _filled_in(entry: dict[str, Any], texts: dict[str, str]) -> NewConversation:
     begun, *said = (
         re.sub(r"{(\w+)}", lambda name: texts[name[1]], template)
         for template in (entry.get("begun", ""), *entry["turns"])
     )
-    return Conversation(entry["workload"], [Turn(as_messages(one), begun=begun) for one in said])
-
-
-def load(source: Workloads = None) -> list[Item]:
-    """`source` is a built-in name, a file, a folder, `{name: prompts}`, or a list of these.
-
-    A list may also be of prompts. What could not be read is in the result too, as `LeftOut`.
-    """
-    parts = _flat(list(built_in()) if source is None else source)
-    prompts = [part for part in parts if _is_prompt(part)]
-    if isinstance(source, list | tuple) and prompts:
-        # Among sentences, one word such as "Hello" is a prompt too.
-        words = [one for one in parts if isinstance(one, str) and re.fullmatch(r"\w+[.!?]*", one)]
-        prompts += [word for word in words if not _is_named(word)]
-        mine = {"prompts": [part for part in parts if part in prompts]}
-        parts = [mine, *(part for part in parts if part not in prompts)]
-    given = [_path(part) for part in parts if _is_path(part)]
-    reader = logs.Reader(given)
-    found = [item for part in parts for item in _items(part, reader)]
-    if all(isinstance(item, LeftOut) for item in found):
-        causes = summary(item for item in found if isinstance(item, LeftOut))
-        raise InputError(
-            f"Nothing could be read. {causes}"
-            if causes
-            else f"There are no prompts in {source!s:.200}; give at least one."
-        )
-    return found
-
-
-def read_text(path: Path) -> str:
-    """A prompt's file, in any encoding and compression that a corpus may have."""
-    return log_files.prompt_text(path)
+    questions = [{"role": "user", "content": text} for text in said]
+    return NewConversation(questions, entry["workload"], scripted=True, begun=begun)
 
 
 def _flat(source: Workloads) -> list[Any]:
-    if isinstance(source, list | tuple) and not isinstance(source, LeftOut):
+    if isinstance(source, list | tuple):
         return [part for inner in source for part in _flat(inner)]
     return list(built_in()) if source is None else [source]
 
 
+def _with_prompts_together(parts: list[Any]) -> list[Any]:
+    """The prompts in a list become one workload."""
+    unnamed = [part for part in parts if isinstance(part, str) and not _is_named(part)]
+    if not any(map(_is_prompt, unnamed)):
+        return parts
+    # Among sentences, one word such as "Hello" is a prompt too.
+    prompts = [text for text in unnamed if _is_prompt(text) or re.fullmatch(r"\w+[.!?]*", text)]
+    return [{"prompts": prompts}, *(part for part in parts if part not in prompts)]
+
+
 def _is_named(text: str) -> bool:
     # Path.exists raises on a name that is too long.
-    return text in (*built_in(), "recorded") or os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
+    return not _is_path(text) or os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
 
 
-def _is_prompt(part: object) -> bool:
-    if not isinstance(part, str) or _is_named(part):
-        return False
-    unspaced_script = not part.isascii() and not re.search(r"[/\\]|\.\w", part)
-    return unspaced_script or not _PATH.fullmatch(part)
+def _is_prompt(text: str) -> bool:
+    unspaced_script = not text.isascii() and not re.search(r"[/\\]|\.\w", text)
+    return unspaced_script or not _PATH.fullmatch(text)
 
 
 def _is_path(part: object) -> bool:
@@ -140,66 +112,45 @@ def _path(source: store.PathLike) -> Path:
     return path
 
 
-def _items(part: Any, reader: logs.Reader) -> Sequence[Item]:
-    if isinstance(part, Conversation | Request | LeftOut):
-        return [part]
-    if _is_path(part):
-        return _from_path(_path(part), reader)
-    if isinstance(part, str):
-        return read_transcripts(HELD_OUT) if part == "recorded" else built_in()[part]
-    if not isinstance(part, Mapping):
-        raise InputError(f"A workload is a name, a file or {{name: prompts}}, not {part!r:.60}.")
-    found: list[Item] = []
-    for name, prompts in part.items():
-        for number, one in enumerate(prompts if isinstance(prompts, list | tuple) else [prompts]):
-            row = {"prompt" if isinstance(one, str) else "messages": one}
-            chat = chats.read_chat(row, f"{name}, prompt {number + 1}")
-            if isinstance(chat, LeftOut):
-                raise InputError(f"{chat.place}: {chat.reason}")
-            found.append(_conversation(str(name), chat))
+def _read(part: object, reader: Reader) -> Sequence[Found]:
+    match part:
+        case NewConversation() | Transcript():
+            return [part]
+        case Path():
+            return reader.read(part)
+        case "recorded":
+            return read_transcripts(HELD_OUT)
+        case str():
+            return built_in()[part]
+        case Mapping():
+            return [one for name, prompts in part.items() for one in _typed(str(name), prompts)]
+    raise InputError(f"A workload is a name, a file or {{name: prompts}}, not {part!r:.60}.")
+
+
+def _typed(name: str, prompts: object) -> list[Found]:
+    """Texts or lists of messages. A mistake in what was typed is an error, and not left out."""
+    found: list[Found] = []
+    for number, one in enumerate(prompts if isinstance(prompts, list | tuple) else [prompts], 1):
+        key = "prompt" if isinstance(one, str) else "messages"
+        read = read_conversation(Row(f"{name}, prompt {number}", {key: one}))
+        if isinstance(read, LeftOut):
+            raise InputError(f"{read.place}: {read.reason}")
+        found.append(in_workload(read, name))
     return found
 
 
-def _from_path(path: Path, reader: logs.Reader) -> list[Item]:
-    found: list[Item] = []
-    for file in logs.files_in(path):
-        try:
-            if file.is_dir():
-                raise InputError("It is a folder within the folder; give it too.")
-            if log_files.opening(file).startswith('{"transcripts":'):
-                found += read_transcripts(file)
-                continue
-            name = path.name if path.is_dir() else log_files.stem(path)
-            read = reader.chats(file)
-            found += [one if isinstance(one, LeftOut) else _conversation(name, one) for one in read]
-        except InputError as error:
-            if file == path:
-                raise
-            found.append(LeftOut(file.name, str(error).replace(str(file), "It", 1)))
-    if any(isinstance(one, Conversation) and one.logged for one in found):
-        return [
-            LeftOut(one.place, "It describes the folder, and is no prompt.")
-            if isinstance(one, Conversation) and _ABOUT.fullmatch(one.place)
-            else one
-            for one in found
-        ]
-    return found
-
-
-def _conversation(name: str, chat: chats.Chat) -> Conversation | LeftOut:
-    """A chat with answers is a log, whatever comes after the last. Any other asks for one."""
-    turns: list[Turn] = []
-    said: list[dict[str, Any]] = []
-    asked = False
-    for message in chat.messages:
-        if chat.scripted:
-            turns.append(Turn([message]))
-        elif message["role"] == "assistant" and asked:
-            turns.append(Turn(said, message))
-            said = []
+def _with_own_places(entries: list[NewConversation | Transcript]) -> list[NewConversation | Transcript]:
+    """Gives each conversation a place that no other has, even if they share a line."""
+    seen: Counter[str] = Counter()
+    named: list[NewConversation | Transcript] = []
+    for entry in entries:
+        if isinstance(entry, NewConversation):
+            place = entry.place or entry.workload
+            seen[place] += 1
+            own = place if seen[place] == 1 else f"{place}, number {seen[place]}"
+            named.append(dataclasses.replace(entry, place=own))
         else:
-            said.append(message)
-            asked = asked or message["role"] != "assistant"
-    if not asked and not turns:
-        return LeftOut(chat.place, "This chat has no answer that follows a question.")
-    return Conversation(chat.category or name, turns or [Turn(said)], chat.place, chat.tools)
+            named.append(entry)
+    return named
+# TEMPORARY
+from workbench.chats.old_workloads import Conversation, Item, load, read_text  # noqa

@@ -1,0 +1,73 @@
+"""What was read, which every result states before its figures."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from workbench.chats.chats import LeftOut
+from workbench.chats.requests import Request
+from workbench.core.formats import counted
+
+__all__ = ["BEYOND_MAX_PROMPTS", "LeftOut", "Reading", "Recording", "summary"]
+
+BEYOND_MAX_PROMPTS = "Beyond max_prompts."
+_NAMED = 3
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`str` gives it in sentences, and `as_json` in full."""
+
+    conversations: int = 0
+    logged_answers: int = 0
+    prompts_to_generate: int = 0
+    recorded_answers: int = 0  # from a file of transcripts, as token ids
+    tokenizer: str | None = None
+    template: str | None = None
+    left_out: tuple[LeftOut, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"left_out": [one._asdict() for one in self.left_out]}
+
+    def __str__(self) -> str:
+        counts = [
+            counted(self.logged_answers, "logged answer"),
+            counted(self.prompts_to_generate, "prompt") + " to generate",
+            *[counted(self.recorded_answers, "recorded answer")] * bool(self.recorded_answers),
+        ]
+        sentences = [f"Read {counted(self.conversations, 'conversation')}: {', '.join(counts)}."]
+        if self.tokenizer:
+            sentences.append(f"The tokenizer is {self.tokenizer}, with {self.template}.")
+        return " ".join([*sentences, summary(self.left_out)]).strip()
+
+
+def summary(left_out: Iterable[LeftOut]) -> str:
+    """The first few reasons, each with its first few places."""
+    places: defaultdict[str, list[str]] = defaultdict(list)
+    for place, reason in left_out:
+        places[reason].append(place)
+    sentences = []
+    for reason, found in list(places.items())[:_NAMED]:
+        more = f" and {len(found) - _NAMED:,} more" if len(found) > _NAMED else ""
+        sentences.append(f"Left out {'; '.join(found[:_NAMED])}{more}: {reason}")
+    if others := sum(map(len, list(places.values())[_NAMED:])):
+        sentences.append(f"Left out {others:,} more for other reasons.")
+    return " ".join(sentences)
+
+
+class Recording(list[Request]):
+    """Transcripts in the order read, with their `reading`."""
+
+    def __init__(self, transcripts: Iterable[Request], reading: Reading) -> None:
+        super().__init__(transcripts)
+        logged = sum(one.logged for one in self)
+        recorded = sum(one.recorded or not one.conversation for one in self)
+        self.reading = dataclasses.replace(
+            reading,
+            conversations=len({one.conversation or at for at, one in enumerate(self)}),
+            logged_answers=logged,
+            prompts_to_generate=len(self) - logged - recorded,
+            recorded_answers=recorded,
+        )
