@@ -1,4 +1,4 @@
-"""test_NAME.py gets notebooks/NAME.ipynb, already run in a browser, as `notebook`."""
+"""One JupyterLab and one browser, which all the tests here share."""
 
 import pytest
 
@@ -23,11 +23,3 @@ def lab(tmp_path_factory):
         pytest.skip("chromium is not on PATH")
     with running_lab(tmp_path_factory.mktemp("lab")) as running:
         yield running
-
-
-@pytest.fixture(scope="module")
-def notebook(lab, request):
-    with lab.open(request.path.stem.removeprefix("test_")) as opened:
-        opened.run_all()
-        yield opened
-        opened.check()

@@ -15,6 +15,7 @@ import nbformat
 from playwright.sync_api import TimeoutError as PlaywrightTimeout
 from playwright.sync_api import expect, sync_playwright
 
+from tests.notebooks.cells import HIDE_ENGINES, SMALLER
 from tests.support import ROOT
 
 PATIENCE_MS = 300_000
@@ -44,12 +45,10 @@ def find_chromium():
 
 
 class Notebook:
-    """One notebook open in a page of its own. `page` is Playwright's."""
+    """One open notebook. `page` is Playwright's."""
 
     def __init__(self, page):
         self.page = page
-        self.script_errors = []
-        page.on("pageerror", lambda error: self.script_errors.append(str(error)))
 
     def command(self, name, **arguments):
         script = "([name, args]) => { window.jupyterapp.commands.execute(name, args) }"
@@ -58,6 +57,11 @@ class Notebook:
     def wait_for_kernel(self):
         kernel = f"window.jupyterapp && {PANEL}?.sessionContext?.session?.kernel"
         self.wait_until(f"({kernel})?.status === 'idle' && {PANEL}.content.widgets.length")
+
+    def get_ready(self):
+        self.wait_for_kernel()
+        self.page.evaluate("() => window.jupyterapp.shell.collapseLeft()")
+        self.set_theme("light")
 
     def save_and_reload(self):
         self.page.evaluate(f"() => {PANEL}.context.save()")
@@ -150,12 +154,6 @@ class Notebook:
         """The part made by `column(..., name=name)`, or anything else of class `wb-NAME`."""
         return self.page.locator(f".wb-{name}")
 
-    def slide(self, label, value, within=None):
-        """Types a value into the read-out of the slider with this label."""
-        slider = (within or self.page).locator(".widget-slider", has_text=label)
-        slider.locator(".widget-readout").fill(str(value))
-        slider.locator(".widget-readout").press("Enter")
-
     def click_mark(self, mark):
         """Clicks a bar or a point, which plotly covers with a layer of its own."""
         mark.scroll_into_view_if_needed()
@@ -197,6 +195,9 @@ class Lab:
         self._context = browser.new_context(viewport={"width": 1100, "height": 1500})
         self._context.set_default_timeout(PATIENCE_MS)
         self._url, self._token = url, token
+        self._page = None
+        self._startup = folder.parent / "ipython" / "profile_default" / "startup" / "tests.py"
+        self._startup.parent.mkdir(parents=True)
         self.folder = folder
 
     def write(self, *cells):
@@ -209,15 +210,37 @@ class Lab:
         return name
 
     @contextmanager
+    def run(self, name, engines=True):
+        """One of our notebooks after Run All. They share a page, since JupyterLab loads slowly."""
+        if self._page is None:
+            self._page = self._context.new_page()
+            self._page.goto(f"{self._url}doc/workspaces/lessons?token={self._token}")
+            self._page.wait_for_function("() => window.jupyterapp?.restored.then(() => true)")
+        notebook = Notebook(self._page)
+        self._startup.write_text("" if engines else HIDE_ENGINES)
+        try:
+            notebook.command("docmanager:open", path=f"{name}.ipynb")
+            notebook.wait_until(f"{PANEL}?.context?.path === '{name}.ipynb'")
+            notebook.get_ready()
+            for edit in SMALLER.get(name, []):
+                notebook.edit(*edit)
+            notebook.run_all()
+            yield notebook
+            notebook.check()
+        finally:
+            self._startup.unlink()
+            self._page.evaluate(f"() => {PANEL}?.dispose()")
+            self._shut_down_kernels(name)
+
+    @contextmanager
     def open(self, name):
+        """A notebook in a page of its own, where no other has left a script."""
         notebook = Notebook(self._context.new_page())
         try:
             workspace = secrets.token_hex(4)
             address = f"{self._url}doc/workspaces/{workspace}/tree/{name}.ipynb"
             notebook.page.goto(f"{address}?token={self._token}")
-            notebook.wait_for_kernel()
-            notebook.page.evaluate("() => window.jupyterapp.shell.collapseLeft()")
-            notebook.set_theme("light")
+            notebook.get_ready()
             yield notebook
         finally:
             notebook.page.close()

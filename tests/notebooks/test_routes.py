@@ -1,4 +1,9 @@
-"""One small notebook, saved once, and looked at by every route that a reader may take."""
+"""Figures always draw, by every route that a reader may take: live, saved, exported and embedded.
+
+The long form, with a new page and a new kernel for each load:
+
+pytest tests/notebooks/test_routes.py -k every_load --loads 20 -s
+"""
 
 import base64
 import os
@@ -6,12 +11,14 @@ import re
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 
 import nbformat
 import pytest
 from nbconvert.filters import markdown2html
 from playwright.sync_api import expect
 
+import workbench as wb
 from tests.notebooks.lab import PANEL, Notebook
 
 CELLS = [
@@ -126,3 +133,121 @@ def test_quarto(lab, request, which, word):
     name = f"quarto-{which}.html"
     subprocess.run(["quarto", "render", path.name, "-o", name], cwd=path.parent, check=True)
     look_offline(lab, path.with_name(name), word=word)
+
+
+DRAWING_CELLS = [
+    "import workbench as wb\nwb.plot.followers()",
+    # Made, changed and shown in one cell, which is when plotly's own widget loses its data.
+    """
+from workbench.plot.view import FigureView
+view = FigureView(wb.plot.stages())
+view.show(wb.plot.follower_tail())
+view
+""",
+    "wb.plot.stages_by_size(metric='load_ms')",
+]
+TRACES = [1, 2, 6]
+# Makes anywidget's two seconds run out at once.
+EVERY_START_IS_TOO_SLOW = """() => {
+  AbortSignal.timeout = () => {
+    const controller = new AbortController();
+    queueMicrotask(() => controller.abort());
+    return controller.signal;
+  };
+}"""
+
+
+@contextmanager
+def every_core_busy():
+    spin = [sys.executable, "-c", "while True: pass"]
+    spinners = [subprocess.Popen(spin) for _ in range(os.cpu_count() or 1)]
+    try:
+        yield
+    finally:
+        for spinner in spinners:
+            spinner.kill()
+            spinner.wait()
+
+
+def traces(notebook):
+    return [figure["traces"] for figure in notebook.figures()]
+
+
+def test_figures_draw_after_a_slow_start_while_the_kernel_is_busy_and_after_a_reload(lab):
+    wait = "import pathlib, time\nwhile not pathlib.Path('go').exists(): time.sleep(0.1)"
+    with lab.open(lab.write(*DRAWING_CELLS, wait)) as notebook:
+        notebook.page.evaluate(EVERY_START_IS_TOO_SLOW)
+        requests = []
+        notebook.page.on("request", lambda request: requests.append(request.url))
+        notebook.command("notebook:run-all-cells")
+        notebook.wait_until("document.querySelectorAll('[data-state=drawn]').length === 3")
+        assert traces(notebook) == TRACES
+        (lab.folder / "go").touch()
+        notebook.wait_for_kernel()
+
+        notebook.save_and_reload()
+        notebook.wait_until("document.querySelectorAll('[data-state=drawn]').length === 3")
+        assert traces(notebook) == TRACES
+        assert all(url.startswith(("http://127.0.0.1:", "blob:", "data:")) for url in requests)
+
+
+def test_the_harness_notices_an_empty_figure_and_an_error(lab):
+    bare = "from workbench.plot.figure import new_figure\nnew_figure('Bare')"
+    with lab.open(lab.write(bare)) as notebook:
+        with pytest.raises(AssertionError, match="Bare"):
+            notebook.run_all()
+        notebook.command("notebook:insert-cell-below")
+        notebook.command("notebook:replace-selection", text="1 / 0")
+        with pytest.raises(AssertionError, match="ZeroDivisionError"):
+            notebook.run_all()
+
+
+def test_every_load_draws_with_every_core_busy(lab, request):
+    loads = request.config.getoption("--loads", default=0)
+    if not loads:
+        pytest.skip("takes minutes; ask for it with --loads 20")
+    with every_core_busy():
+        for load in range(1, loads + 1):
+            with lab.open(lab.write(*DRAWING_CELLS)) as notebook:
+                notebook.run_all()
+                assert traces(notebook) == TRACES
+            print(f"load {load} of {loads}: every trace drawn", flush=True)
+
+
+@pytest.mark.filterwarnings("ignore:Wrote HTML")
+def test_snippets_size_themselves_and_pasted_pages_share_one(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
+    figures = {"one #1": wb.plot.followers(), "two": wb.plot.stages().update_layout(height=700)}
+    for name, figure in figures.items():
+        wb.save_figure(figure, tmp_path / name)
+    for post, ending in {"frames.html": ".embed.html", "pasted.html": ".html"}.items():
+        pieces = ((tmp_path / f"{name}{ending}").read_text() for name in figures)
+        (tmp_path / post).write_text("<!doctype html><meta charset=utf-8>" + "".join(pieces))
+    with lab.offline() as page:
+        errors = []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto((tmp_path / "frames.html").as_uri())
+        for width in (1000, 360):
+            page.set_viewport_size({"width": width, "height": 1500})
+            assert len(page.frames) == 3
+            for frame in page.frames[1:]:
+                expect(frame.locator(".trace .point").first).to_be_attached()
+                frame.wait_for_function(
+                    """Math.abs(document.querySelector('figure').offsetHeight - innerHeight) < 2
+                       && document.querySelector('svg').clientWidth === innerWidth""",
+                    timeout=30_000,
+                )
+        page.goto((tmp_path / "pasted.html").as_uri())
+        expect(page.locator(".wb-plot:has(.trace .point)")).to_have_count(2)
+        assert not errors
+
+
+def test_a_stepper_is_embedded_in_the_same_way(lab, tmp_path):
+    explorer = wb.widgets.amdahl_explorer(wb.load_results().runs[0].tables["stages"], 40)
+    wb.save_figure(explorer, tmp_path / "share")
+    with lab.offline() as page:
+        page.goto((tmp_path / "share.embed.html").as_uri())
+        frame = page.frames[1]
+        expect(frame.locator(".wb-figure[data-state=drawn]")).to_be_visible()
+        fits = "Math.abs(document.body.offsetHeight - innerHeight) < 2"
+        frame.wait_for_function(fits, timeout=30_000)

@@ -22,6 +22,11 @@ def test_they_are_numbered_without_gaps():
     assert [path.name[:3] for path in PATHS] == [f"{n:02}_" for n in range(1, len(PATHS) + 1)]
 
 
+def test_each_is_run_in_a_browser():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/notebooks/test_*lessons.py"))
+    assert sorted(re.findall(r'^    name = "(.*)"', tests, re.MULTILINE)) == [p.stem for p in PATHS]
+
+
 @each_notebook
 def test_it_opens_with_its_number_and_question(path):
     first = read(path).cells[0]

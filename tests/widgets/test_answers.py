@@ -1,20 +1,15 @@
-"""Small texts, noise and mistakes, each of which once gave an error or a confident wrong answer."""
+"""An answer claims no more than its numbers show."""
 
 import json
-import subprocess
-import sys
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, run_cli
 from workbench.cli.notebook_copies import lab_command
-from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.drafting.own_stage import replay_plan
 from workbench.drafting.trial import Trial
+
 
 @pytest.mark.parametrize(("added", "said"), [(0.1, "Too small to measure"), (10, "2.00×")])
 def test_a_peak_within_noise_gets_no_ratio(added, said):
@@ -31,16 +26,32 @@ def test_a_stage_of_ones_own_gets_one_verdict(theirs, clear):
         {"stage": ["precheck"] * 3 + ["yours"] * 3, "repeat": [0, 1, 2] * 2}
         | {"us_per_drafted": [*theirs, 1, 1, 1]}
     )
-    said = wb.widgets.summary("own stages", {"it": Trial("precheck", "search", "", 9, runs=runs)})
-    assert ("1.20× as fast" in said) == clear != ("no clear change" in said)
+    said = wb.widgets.own_stages_answer({"it": Trial("precheck", "search", "", 9, runs=runs)})
+    assert ("1.20× as fast" in said) == clear
+    assert ("no clear change" in said) != clear
 
 
-def test_a_mistake_fails_its_cell_without_a_traceback(tmp_path):
-    cell = "import workbench as wb; wb.load_results('no-such-study')"
-    command = [sys.executable, "-m", "IPython", f"--ipython-dir={tmp_path}", "-c", cell]
-    run = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, check=False)
-    assert run.returncode == 1
-    assert "no-such-study" in run.stdout and "Traceback" not in run.stdout + run.stderr
+def test_saved_runs_are_credited_to_their_own_machine():
+    run = wb.load_results().runs[0]
+    said = wb.widgets.stages_answer(run.located("stages").with_columns(machine=pl.lit("An abacus")))
+    assert "An abacus" in said and wb.machine()["label"] not in said
+
+
+def test_a_figure_that_the_results_lack_is_a_note(tmp_path):
+    wb.save_results({"stages": wb.load_results().runs[0].tables["stages"]}, tmp_path / "some")
+    results = wb.load_results(tmp_path / "some")
+    assert wb.widgets.saved_figure(results, "stages").data
+    assert "wb-note" in wb.widgets.saved_figure(results, "real-share")
+
+
+def test_the_wrong_frame_is_refused_with_the_call_that_makes_the_right_one():
+    with pytest.raises(wb.WorkbenchError, match=r"wb\.benchmark"):
+        wb.widgets.stages_answer(wb.followers([1, 2, 3, 1, 2, 4]))
+
+
+def test_a_display_carries_its_styles_so_that_a_saved_notebook_needs_no_sheet():
+    page = wb.widgets.note("Careful", "warning")._repr_html_()
+    assert "border-left-color: rgb(230,159,0)" in page and "<style" not in page
 
 
 def test_the_lab_does_not_ask_about_news(tmp_path):

@@ -8,7 +8,7 @@ from tests.support import reference_file
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
 from workbench.study.followers_index import FollowerIndex
-from workbench.widgets import base, markup
+from workbench.widgets import base, markup, tokens
 from workbench.widgets.explorer import Explorer
 
 MARKUP = '<i>"x"</i>'
@@ -17,7 +17,7 @@ MARKUP = '<i>"x"</i>'
 @pytest.mark.parametrize(
     "piece",
     [
-        markup.token_chip(MARKUP.encode(), tooltip=MARKUP),
+        tokens.token_chip(MARKUP.encode(), tooltip=MARKUP),
         markup.note(MARKUP),
         markup.table([{MARKUP: MARKUP, "stage": MARKUP}]),
         markup.answer(MARKUP, MARKUP, numbers={MARKUP: MARKUP}, sources={"measured": MARKUP}),
@@ -26,6 +26,17 @@ MARKUP = '<i>"x"</i>'
 )
 def test_text_stays_text(piece):
     assert "<i>" not in piece._repr_html_() and "&lt;i&gt;&#34;x" in piece._repr_html_()
+
+
+def test_previous_and_next_stop_at_the_ends():
+    choice, buttons = base.steps("abc")
+    back, forward, _ = buttons.children
+    assert back.disabled and not forward.disabled
+    for _ in range(3):
+        forward.click()
+    assert choice.value == "c" and forward.disabled and not back.disabled
+    back.click()
+    assert choice.value == "b"
 
 
 def test_a_run_reports_progress_stops_and_can_run_again():

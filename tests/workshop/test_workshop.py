@@ -11,12 +11,19 @@ import nbformat
 import pytest
 
 import workbench as wb
-from tests.support import ROOT, run_cli
-from workbench.models import engines, llama
+from tests.notebooks.cells import HIDE_ENGINES, hide_engines
+from tests.support import ROOT, run_cli, run_cli_process
 from workbench.publish.workshop.hand_ins import Pile
 from workbench.publish.workshop.room import attendees
 
 CELLS = nbformat.read(ROOT / "notebooks" / "08_workshop.ipynb", as_version=4).cells
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("WORKBENCH_QUICK", "1")
+        yield
 
 
 def solved_cells():
@@ -34,9 +41,7 @@ def solved_cells():
 def names():
     names = {"display": lambda _: None}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setitem(sys.modules, "llama_cpp", None)
-        patch.setattr(engines, "ENGINES", engines.ENGINES[:1])
-        llama.library.cache_clear()  # An earlier test may have loaded it.
+        hide_engines(patch)
         for source in solved_cells():
             exec(source, names)
     return names
@@ -51,7 +56,7 @@ def test_every_solution_passes_its_check(names):
 @pytest.mark.slow
 def test_every_solution_passes_on_a_few_kilobytes_of_ones_own(names, tmp_path):
     notes = tmp_path / "notes.txt"
-    notes.write_text((ROOT / "docs" / "workshop.md").read_text("utf-8"), "utf-16")
+    notes.write_text("\n".join(cell.source for cell in CELLS), "utf-16")
     first, *rest = solved_cells()
     own = {"display": names["display"]}
     exec(first.replace('"stdlib"', repr(str(notes))), own)
@@ -88,7 +93,7 @@ def test_the_notebook_hands_in_to_the_room(names, tmp_path):
 
 
 def test_without_llama_the_speed_is_called_an_estimate(names):
-    assert names["generation"]["source"][0].startswith("estimated")
+    assert names["generation"]["source"][0] == "estimated"
 
 
 def test_wrong_answers_get_a_hint_and_are_not_counted(names):
@@ -131,8 +136,8 @@ def test_after_prepare_the_solutions_need_no_network():
         "import socket, sys",
         "def refuse(*_, **__): sys.exit('the network was used')",
         "socket.socket.connect = socket.getaddrinfo = refuse",
-        "sys.modules['llama_cpp'], display = None, id",
-        "from workbench.models import engines; engines.ENGINES = engines.ENGINES[:1]",
+        "display = id",
+        HIDE_ENGINES,
         *solved_cells(),
         "print(workshop.solved, workshop.corpus.tokenizer.name)",
     ]
@@ -144,7 +149,7 @@ def test_after_prepare_the_solutions_need_no_network():
 
 
 def test_prepare_names_what_failed_and_goes_on():
-    run = run_cli("prepare", "--no-model", env=os.environ | {"CC": "no-such-compiler"})
+    run = run_cli_process("prepare", "--no-model", env=os.environ | {"CC": "no-such-compiler"})
     assert run.returncode == 2 and "compiler" in run.stderr and "Traceback" not in run.stderr
     assert re.search(r"^failed +compiler .*xcode-select", run.stdout, re.MULTILINE)
     assert re.search(r"^limited +model", run.stdout, re.MULTILINE)

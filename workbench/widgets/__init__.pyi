@@ -1,4 +1,14 @@
 # The public names. Editors read this file, and so does __init__.py to import each on first use.
+from .answers import amdahl_answer as amdahl_answer
+from .answers import claims_answer as claims_answer
+from .answers import followers_answer as followers_answer
+from .answers import formulas_table as formulas_table
+from .answers import log_answer as log_answer
+from .answers import own_stages_answer as own_stages_answer
+from .answers import replay_answer as replay_answer
+from .answers import replay_table as replay_table
+from .answers import saved_figure as saved_figure
+from .answers import stages_answer as stages_answer
 from .explorer import follower_explorer as follower_explorer
 from .ledger_view import ledger as ledger
 from .markup import answer as answer
@@ -10,7 +20,6 @@ from .steppers.draft_stepper import draft_stepper as draft_stepper
 from .steppers.ideas_stepper import tuned_ideas as tuned_ideas
 from .steppers.listings import part_source as part_source
 from .steppers.stage_stepper import stage_stepper as stage_stepper
-from .summaries import summary as summary
 from .survey_view import machine_part as machine_part
 from .survey_view import what_fits as what_fits
 from .what_if import amdahl_explorer as amdahl_explorer

@@ -1,9 +1,10 @@
-"""What every widget is built from: text, messages, layout and a run button."""
+"""What every widget is built from: text, messages, layout, steps and a run button."""
 
+import re
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,8 +13,7 @@ import ipywidgets as ipw
 from workbench.core.errors import WorkbenchError, WorkbenchWarning
 from workbench.core.progress import reporting_to
 from workbench.widgets.markup import faint, join, note
-from workbench.widgets.stills import Lasting as Lasting
-from workbench.widgets.stills import figure_still as figure_still
+from workbench.widgets.stills import Lasting
 
 
 class Panel(Lasting, ipw.VBox):
@@ -88,6 +88,36 @@ def react(controls: Iterable[ipw.Widget], redraw: Callable[[], None], message: M
     for control in controls:
         control.observe(guarded, "value")
     guarded()
+
+
+def button(label: str, act: Callable[[], None], **looks: str) -> ipw.Button:
+    made = ipw.Button(description=label, layout={"width": "auto"}, **looks)
+    made.on_click(lambda _: act())
+    return made
+
+
+def steps(options: Sequence[object]) -> tuple[ipw.ToggleButtons, ipw.Box]:
+    """A choice among steps in order, and its row with Previous and Next."""
+    choice = ipw.ToggleButtons(options=options, style={"button_width": "auto"})
+    last = len(options) - 1
+
+    def move(step: int) -> None:
+        # A quick second click can arrive before the button is disabled.
+        choice.index = min(max(choice.index + step, 0), last)
+
+    def disable_at_the_ends(_change: object = None) -> None:
+        back.disabled, forward.disabled = choice.index == 0, choice.index == last
+
+    back = button("Previous", lambda: move(-1), icon="arrow-left")
+    forward = button("Next", lambda: move(1), icon="arrow-right", button_style="primary")
+    choice.observe(disable_at_the_ends, "index")
+    disable_at_the_ends()
+    return choice, row(back, forward, choice)
+
+
+def typed_path(box: ipw.Text) -> str:
+    """Without the quotes that come with a path copied from a terminal or a file manager."""
+    return re.sub(r"""^["'“‘](.*)["'”’]$""", r"\1", box.value.strip())
 
 
 class RunButton(Panel):

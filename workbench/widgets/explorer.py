@@ -2,8 +2,6 @@
 
 import itertools
 import os
-import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +11,7 @@ import polars as pl
 from workbench.core import formats
 from workbench.core.errors import InputError
 from workbench.core.formats import counted
-from workbench.corpora.corpora import BUILT_IN, CorpusSource
+from workbench.corpora.corpus import BUILT_IN, CorpusSource
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.limits import Limits
 from workbench.plot import colours, follower_figures
@@ -21,18 +19,8 @@ from workbench.plot.view import FigureView
 from workbench.study.followers_index import FollowerIndex, Lookup
 from workbench.text.tokenizers import DEFAULT_TOKENIZER, TokenizerSource
 from workbench.widgets import base
-from workbench.widgets.characters import with_characters
-from workbench.widgets.markup import (
-    Html,
-    bar,
-    div,
-    faint,
-    note,
-    span,
-    table,
-    token_chip,
-    token_chips,
-)
+from workbench.widgets.markup import Html, bar, div, faint, join, note, span, table
+from workbench.widgets.tokens import token_chip, token_run
 
 _SHOWN_FOLLOWERS = 8
 _OTHER_TOKENIZERS = ("Qwen/Qwen2.5-0.5B-Instruct", "openai-community/gpt2")
@@ -116,7 +104,7 @@ class Explorer:
                 self.examples.show(_examples(self.indexes[series], least, most))
 
     def _load(self) -> FollowerIndex:
-        source, tokenizer = _typed(self.path.value), _typed(self.tokenizer.value)
+        source, tokenizer = base.typed_path(self.path), base.typed_path(self.tokenizer)
         current = self.indexes[self.chosen.value]
         if not source and not tokenizer:
             raise InputError("Name a file, a folder or a built-in corpus, or another tokenizer.")
@@ -141,28 +129,15 @@ class Explorer:
             self._look_up()
 
 
-def _typed(path: str) -> str:
-    """Without the quotes that come with a path copied from a terminal or a file manager."""
-    return re.sub(r"""^["'“‘](.*)["'”’]$""", r"\1", path.strip())
-
-
-def _chips(
-    index: FollowerIndex, tokens: Iterable[int], kind: str = "plain", before: bytes = b""
-) -> Html:
-    pieces = [index.token_bytes(token) for token in tokens]
-    return with_characters(pieces, (token_chip(piece, kind) for piece in pieces), before)
-
-
 def _followers_of(index: FollowerIndex, lookup: Lookup) -> Html:
     pieces = [index.token_bytes(token) for token in lookup.tokens[-10:]]
-    kinds = ["faded"] * (len(pieces) - 2) + ["context"] * 2
-    key = with_characters(pieces, map(token_chip, pieces, kinds))
+    key = token_run(pieces, ["faded"] * (len(pieces) - 2) + ["context"] * 2)
     if not lookup.total:
         missing = Html("{} is never followed by anything in {}, so the static cache has no guess.")
         return missing.format(key, index.name)
     top = lookup.followers["share"][0]
     bars = (
-        div("", _chips(index, [token], before=b"".join(pieces)))
+        div("", token_run([index.token_bytes(token)], "plain", before=b"".join(pieces)))
         + div("", bar(70 * share, colours.ACCENT), formats.percent(share), faint(f" ({count:,})"))
         for token, count, share in lookup.followers.head(_SHOWN_FOLLOWERS).rows()
     )
@@ -181,11 +156,13 @@ def _followers_of(index: FollowerIndex, lookup: Lookup) -> Html:
 def _examples(index: FollowerIndex, least: int, most: int) -> Html:
     rows = []
     for lookup in index.examples(least, most):
-        shown = token_chips(map(index.token_bytes, lookup.followers["token"].head(5)))
+        gram = [index.token_bytes(token) for token in lookup.tokens]
+        commonest = lookup.followers["token"].head(5)
+        shown = join(token_chip(index.token_bytes(token)) for token in commonest)
         rest = len(lookup.followers) - 5
         rows.append(
             {
-                "2-gram": _chips(index, lookup.tokens, "context"),
+                "2-gram": token_run(gram, "context"),
                 "times seen": lookup.total,
                 "followed by": shown + faint(f" and {rest:,} more" if rest > 0 else ""),
             }
@@ -204,7 +181,10 @@ def _path_box(label: str, placeholder: str, names: tuple[str, ...]) -> ipw.Combo
         try:
             with os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
                 shown = (entry for entry in entries if not entry.name.startswith("."))
-                found = [e.name + os.sep * e.is_dir() for e in itertools.islice(shown, 500)]
+                found = [
+                    entry.name + os.sep if entry.is_dir() else entry.name
+                    for entry in itertools.islice(shown, 500)
+                ]
         except (OSError, ValueError):
             found = []
         box.options = [*names, *(folder + name for name in sorted(found) if name.isprintable())]

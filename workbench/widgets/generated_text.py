@@ -1,20 +1,17 @@
 """Generated text with its accepted, rejected and sampled tokens coloured."""
 
-import re
-from typing import Any
-
 from workbench.speculation.runs.loop import Run
-from workbench.widgets.characters import with_characters
-from workbench.widgets.markup import Html, div, faint, join, span, tag, token_chip
+from workbench.text.tokenizers import Tokenizer
+from workbench.widgets.markup import Html, div, faint, join
+from workbench.widgets.tokens import token_chip, with_characters
 
 # A rejected draft can be dozens of tokens, of which only the first was judged.
 _REJECTED_SHOWN = 4
 _STEPS_SHOWN = 2000
 
 
-def coloured(run: Run, tokenizer: Any, caption: str = "") -> Html:
+def coloured(run: Run, tokenizer: Tokenizer, caption: str = "") -> Html:
     """Hovering over a token shows its step, and why that step's draft ended."""
-
     pieces: list[bytes] = []
     chips: list[Html] = []
 
@@ -42,18 +39,3 @@ def coloured(run: Run, tokenizer: Any, caption: str = "") -> Html:
     kinds = {"accepted": "accepted", "rejected": "rejected", "sampled": "plain"}
     key = join(token_chip(word, kind) for word, kind in kinds.items())
     return div("caption", caption) + div("spaced", faint("Key: "), key) + div("generated", text)
-
-
-def with_code(text: str) -> Html:
-    """Shows what stands between backticks as code."""
-    first, *rest = re.split(r"`([^`]*)`([.,]?)", text)
-    # A long command fills its lines, so its punctuation would otherwise start the next.
-    return join([first]) + join(
-        span("command", tag("code", "copyable", code), mark) + after
-        for code, mark, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
-    )
-
-
-def paragraphs(texts: list[tuple[str, str]]) -> Html:
-    """Each text under its heading."""
-    return join(div("verdict spaced", div("bold", name), with_code(text)) for name, text in texts)

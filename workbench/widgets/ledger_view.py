@@ -5,7 +5,7 @@ from typing import Any
 import ipywidgets as ipw
 import polars as pl
 
-from workbench.plot import colours, pieces
+from workbench.plot import colours, frames
 from workbench.plot.article_figures import VERDICT_COLOURS
 from workbench.study.ledger.rules import NOT_REPRODUCED, REPRODUCED
 from workbench.widgets.base import Message, TextView, column, react
@@ -16,7 +16,7 @@ def ledger(claims: pl.DataFrame, *, controls: bool = False) -> Html | ipw.VBox:
     """Rows of `wb.claims`, each with its verdict. `controls` adds a choice of verdict."""
     if isinstance(claims, pl.DataFrame) and claims.is_empty():
         return faint("No claim is left to show.")
-    pieces.require_columns(claims, ["claim", "verdict", "measured_text", "note"], "wb.claims")
+    frames.require_columns(claims, ["claim", "verdict", "measured_text", "note"], "wb.claims")
     if controls:
         return _with_controls(claims)
     pooled = claims["run"].n_unique() > 1
@@ -27,7 +27,8 @@ def _row(claim: dict[str, Any], pooled: bool) -> Html:
     colour = VERDICT_COLOURS[claim["verdict"]]
     values = f"Published: {claim['published_text']}."
     if claim["basis"]:
-        values += f" Ours: {claim['measured_text']}" + f", on {claim['run']}" * pooled + "."
+        where = f", on {claim['run']}" if pooled else ""
+        values += f" Ours: {claim['measured_text']}{where}."
     wash = f"border-color:{colour};background:{colours.translucent(colour, 0.18)}"
     verdict = span("verdict label", claim["verdict"], style=wash)
     words = [div("bold", claim["claim"]), div("", values), faint(claim["note"])]

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from workbench.core.formats import number
 from workbench.plot import colours
-from workbench.plot.text import token_text
 
 # Or Quarto rewrites each table, even in a widget's saved state, which then no longer parses.
 _QUARTO_KEEP_TABLES = "<!--| quarto-html-table-processing: none -->"
@@ -25,10 +24,15 @@ class Html(Markup):
     def _repr_html_(self) -> str:
         # The classes keep JupyterLab from reading text between dollar signs as TeX.
         opening = f'<div class="mathjax_ignore tex2jax_ignore" style="{_style("page")}">'
-        return f"{opening}{_QUARTO_KEEP_TABLES * ('<table' in self)}{self}</div>"
+        keep_tables = _QUARTO_KEEP_TABLES if "<table" in self else ""
+        return f"{opening}{keep_tables}{self}</div>"
+
+    def as_text(self) -> str:
+        """Without its tags, and with a space between neighbouring elements."""
+        return self.replace(Html("><"), Html("> <")).striptags()
 
     def _repr_pretty_(self, printer: Any, _cycle: bool) -> None:
-        printer.text(Markup(self.replace(Html("><"), Html("> <"))).striptags())
+        printer.text(self.as_text())
 
 
 @functools.cache
@@ -74,15 +78,6 @@ def bar(percent: float, colour: str) -> Html:
     return span("bar", style=f"width:{percent:.3f}%;background:{colour}")
 
 
-def token_chip(token: bytes | str, kind: str = "plain", *, tooltip: str = "") -> Html:
-    """One token. `kind` is plain, context, drafted, accepted, rejected or faded."""
-    return span(f"token {kind}", token_text(token), title=tooltip)
-
-
-def token_chips(tokens: Iterable[bytes | str], kind: str = "plain") -> Html:
-    return join(token_chip(token, kind) for token in tokens)
-
-
 def stage_label(stage: str) -> Html:
     colour = colours.STAGE_COLOURS.get(stage, "inherit")
     return span("unbroken", span("", "●", style=f"color:{colour}"), " ", stage)
@@ -97,6 +92,16 @@ def provenance(kind: str, detail: str = "") -> Html:
 def note(text: str, kind: str = "info") -> Html:
     """A remark set off from the page. `kind` is info, warning or error."""
     return div(f"note {kind}", text, role="alert" if kind == "error" else "status")
+
+
+def with_code(text: str) -> Html:
+    """Shows what stands between backticks as code."""
+    first, *rest = re.split(r"`([^`]*)`([.,]?)", text)
+    # A long command fills its lines, so its punctuation would otherwise start the next.
+    return join([first]) + join(
+        span("command", tag("code", "copyable", code), mark) + after
+        for code, mark, after in zip(rest[::3], rest[1::3], rest[2::3], strict=True)
+    )
 
 
 def tiles(values: Mapping[str, str]) -> Html:

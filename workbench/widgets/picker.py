@@ -1,24 +1,18 @@
 """A list of the models on this machine, with room to name another or to fetch a small one."""
 
 import json
+import warnings
 from pathlib import Path
 from typing import Any
 
 import ipywidgets as ipw
-import polars as pl
 import traitlets
-from IPython.display import display
 
 from workbench.core import store
-from workbench.core.errors import InputError, UnavailableError, WorkbenchError
-from workbench.hardware.projection import project_generation
+from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.models import discovery, engines, locate
-from workbench.models.engine import Description
-from workbench.models.generation import time_generation
-from workbench.speculation.advisor.advice import Advice
-from workbench.speculation.advisor.advise import advise
-from workbench.widgets.base import Message, Panel, RunButton, TextView, row
-from workbench.widgets.markup import faint, note
+from workbench.widgets.base import Message, Panel, RunButton, TextView, row, typed_path
+from workbench.widgets.markup import faint
 
 _OTHER = ""
 _CHOICE_VERSION = 1
@@ -50,7 +44,7 @@ class ModelPicker(Panel):
         name = discovery.name_of(Path(locate.SMALL_REAL_MODEL))
         self.fetch = RunButton(
             f"Download {name} ({locate.SMALL_REAL_BYTES / 1e9:.1f} GB) and use it",
-            lambda: locate.model(locate.SMALL_REAL_MODEL),
+            lambda: locate.gguf_model(locate.SMALL_REAL_MODEL),
             lambda model: self._select(str(model.path), f"{model.name} (downloaded)"),
         )
         super().__init__([row(self.choice, self.typed), self.hint, self.fetch, self.message])
@@ -77,54 +71,31 @@ class ModelPicker(Panel):
     def _update(self, change: Any = None) -> None:
         other = self.choice.value == _OTHER
         self.typed.layout.display = None if other else "none"
-        source = self.typed.value.strip().strip("'\"") if other else self.choice.value
+        source = typed_path(self.typed) if other else self.choice.value
         self.value = None if source in ("", locate.DEFAULT_MODEL) else source
         self.hint.show(faint(_KEPT if self.value else _DEMONSTRATION))
         if change:
             with self.message.catching(), store.atomic_write(_choice_file()) as file:
                 file.write_text(json.dumps({"version": _CHOICE_VERSION, "model": self.value}))
 
-    def model(self) -> Description:
-        """The chosen model, fetched if need be."""
-        return engines.model(self.value)
+    def can_run(self) -> bool:
+        """Whether there is an engine, and the model for it. If not, a warning says what is missing.
 
-    def _steppable(self) -> Description | None:
-        """None with llama-server alone, so that a notebook skips what needs our own loop."""
-        model = self.model()
-        return model if engines.require(None, model).gives_logits else None
-
-    def speed(
-        self, tokens_per_s: float | None = None
-    ) -> tuple[pl.DataFrame | float, Description | None]:
-        """`wb.time_generation` of the chosen model, and that model; or the speed given, and None.
-
-        If the default model cannot run, an estimate stands in. Nothing does for one you chose.
+        Only the default model can give False. One that you chose raises the error instead, so that
+        nothing ever stands in for it.
         """
-        if tokens_per_s:
-            return tokens_per_s, None
         try:
-            return time_generation(self.value), self._steppable()
-        except WorkbenchError as missing:
+            engines.session_for(self.value)
+        except UnavailableError as missing:
             if self.value:
                 raise
-            instead = "Or type its speed. Until then, an estimate for this machine stands in."
-            display(note(f"No model was timed. {missing}\n{instead}", "warning"))
-            return project_generation().head(1), None
+            warnings.warn(f"No model was run. {missing}", WorkbenchWarning, stacklevel=2)
+            return False
+        return True
 
-    def advise(self, workloads: Any = None) -> tuple[Advice, Description | None]:
-        """`wb.advise` for the chosen model, with its leaders checked, and that model.
-
-        If the default model cannot run the built-in workloads, recorded answers stand in.
-        """
-        try:
-            found = advise(workloads, model=self.value, verify=True, repeats=2)
-            return found, self._steppable()
-        except UnavailableError as problem:
-            if self.value or workloads:
-                raise
-            instead = "Recorded answers and a published verify curve, from an M2 Ultra, stand in."
-            display(note(f"No model was run. {problem}\n{instead}", "warning"))
-            return advise("recorded", curve="m2-ultra-7b"), None
+    def can_draft(self) -> bool:
+        """Whether `wb.generate` can run it with our drafters, as llama-server alone cannot."""
+        return self.can_run() and engines.require(None, self.value).gives_logits
 
 
 def _label(found: dict[str, Any]) -> str:
@@ -147,5 +118,5 @@ def _last_choice() -> str | None:
 
 
 def model_picker() -> ModelPicker:
-    """Its `value` is what `wb.model` takes, None for the default; `model()` is that model."""
+    """Lists this machine's models. Its `value` goes to any `model=`; None is the default."""
     return ModelPicker()

@@ -2,21 +2,48 @@
 
 from typing import Any
 
+from workbench.core.host.describe import machine
 from workbench.drafting.trial import Trial
+from workbench.hardware.survey import Survey
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.runs.outcome import CaptionedRun
-from workbench.widgets.generated_text import coloured, paragraphs
-from workbench.widgets.markup import note
+from workbench.widgets.generated_text import coloured
+from workbench.widgets.markup import Html, answer, div, note, with_code
+from workbench.widgets.survey_view import LiveAnswer
 from workbench.widgets.trial_view import trial_outputs
 
 
-def view(result: Advice | CaptionedRun | Trial | Warning) -> Any:
+def view(result: Advice | CaptionedRun | Survey | Trial | Warning) -> Any:
     match result:
         case Advice():
-            return paragraphs(result._paragraphs())
+            return _advice(result)
         case CaptionedRun():
             return coloured(result.run, result.tokenizer, result.caption)
+        case Survey():
+            return LiveAnswer(result)
         case Trial():
             return trial_outputs(result)
         case Warning():
             return note(str(result), "warning")
+
+
+def _advice(advice: Advice) -> Html:
+    outcome, chosen = advice.decision.outcome, advice.decision.row
+    numbers = {}
+    if chosen:
+        numbers["predicted, for the best that you can switch on"] = chosen["predicted_speedup"]
+        numbers["measured for it"] = chosen["measured_speedup"]
+    for speedup in advice.overall.filter(drafter="adaptive", state="isolated")["predicted_speedup"]:
+        numbers["predicted for adaptive"] = speedup
+    sources = {"estimated": f"the speed-ups, from the verify curve, {advice.curve.provenance}"}
+    if advice.runs is not None:
+        sources["measured"] = f"the leaders' real runs, on {machine()['label']}"
+    return answer(
+        f"{outcome}.",
+        *(
+            div("verdict", div("bold", heading), with_code(text.removeprefix(f"{outcome}. ")))
+            for heading, text in advice.paragraphs()
+        ),
+        numbers={label: f"{value:.2f}×" for label, value in numbers.items() if value},
+        sources=sources,
+    )

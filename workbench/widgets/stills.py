@@ -29,7 +29,7 @@ class Lasting:
 
     def _ipython_display_(self: Any) -> None:
         if not stored.in_kernel():
-            print(Html(still_of(self)).striptags())
+            print(still_of(self).as_text())
             return
         keeper = _Keeper(self)
         first = keeper.outputs()
@@ -56,11 +56,11 @@ class _Keeper:
         for part in _parts(self._widget):
             part.observe(self._changed)  # A second call with the same handler does nothing.
         still = still_of(self._widget)
-        code = _SCRIPT + stored.script() * ("<wb-figure" in still)
+        code = _SCRIPT + stored.script() if "<wb-figure" in still else _SCRIPT
         content = f'<wb-still data-of="{self.name}">{still._repr_html_()}</wb-still>'
         return {
             "text/html": f"<div>{content}</div>\n<script>{code}</script>",
-            "text/plain": Html(still.replace(Html("><"), Html("> <"))).striptags(),
+            "text/plain": still.as_text(),
         }
 
     def _changed(self, _change: object) -> None:

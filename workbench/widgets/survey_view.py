@@ -1,6 +1,7 @@
 """A survey in a notebook: each part with its verdict, and the controls of what fits."""
 
 import math
+from dataclasses import dataclass
 
 import ipywidgets as ipw
 import plotly.graph_objects as go
@@ -14,8 +15,7 @@ from workbench.plot import machine_figures
 from workbench.plot.machine_figures import bandwidth, projections, roofline, startup
 from workbench.plot.view import FigureView
 from workbench.widgets import base
-from workbench.widgets.generated_text import with_code
-from workbench.widgets.markup import Html, answer, note, provenance, table
+from workbench.widgets.markup import Html, answer, note, provenance, table, with_code
 
 _FIGURES = {figure.__name__: figure for figure in (bandwidth, projections, roofline, startup)}
 _TABLES = {
@@ -51,7 +51,7 @@ def machine_part(survey: Survey, part: str) -> ipw.Widget:
         figures.children = [FigureView(figure) for figure in _figures(part, finding)]
 
     show()
-    survey._watchers.append(show)
+    survey.watchers.append(show)
     button = base.RunButton("Measure again", lambda: survey.measure(part), lambda _: None)
     return base.column(words, figures, button, name=f"part-{part}")
 
@@ -100,29 +100,26 @@ def what_fits(survey: Survey) -> ipw.Widget:
         words.show(*tables, provenance("estimated", basis))
 
     base.react([ctx, corpus_mb, format], redraw, message)
-    survey._watchers.append(message.catching()(redraw))
+    survey.watchers.append(message.catching()(redraw))
     return base.column(base.row(ctx, corpus_mb, format), message, view, words, name="what-fits")
 
 
-class _FollowingAnswer(Html):
-    """In a notebook, it is written again whenever its survey measures."""
+@dataclass
+class LiveAnswer:
+    """A survey's answer, which a notebook writes again whenever the survey measures."""
 
-    survey: Survey | None = None
+    survey: Survey
+
+    def _repr_html_(self) -> str:
+        return _answer(self.survey)._repr_html_()
 
     def _ipython_display_(self) -> None:
-        handle = display(Html(self), display_id=True)
-        if handle and (survey := self.survey):
-            survey._watchers.append(lambda: handle.update(_answer(survey)))
-
-
-def machine_answer(survey: Survey) -> Html:
-    """What limits generation, what fits, and the command that serves the model."""
-    following = _FollowingAnswer(_answer(survey))
-    following.survey = survey
-    return following
+        if handle := display(_answer(self.survey), display_id=True):
+            self.survey.watchers.append(lambda: handle.update(_answer(self.survey)))
 
 
 def _answer(survey: Survey) -> Html:
+    """What limits generation, what fits, and the command that serves the model."""
     command = survey.server_command
     serve = f"`{command}`" if command else "no flags, since no sweep could be run"
     return answer(

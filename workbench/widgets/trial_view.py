@@ -2,32 +2,29 @@
 
 from workbench.drafting.trial import YOURS, Difference, Trial
 from workbench.plot import stage_figures
-from workbench.widgets.markup import Html, div, faint, join, note, token_chip
+from workbench.widgets.markup import Html, div, faint, join, note
+from workbench.widgets.tokens import token_chip
 
 _SHOWN_LINES = 24
 _SHOWN_HISTORY = 10
 
 
 def trial_outputs(trial: Trial) -> list[object]:
-    if trial.runs is None:
-        return [trial_report(trial)]
-    figure = stage_figures.stages(trial.runs, published=False, highlight=YOURS)
-    figure.update_layout(title_text=f"{trial.stage} with your {trial.part} part")
-    return [trial_report(trial), figure]
-
-
-def trial_report(trial: Trial) -> Html:
-    pieces = [
-        note(
-            f"{'✓' if trial.identical else '✗'} {trial!r}", "info" if trial.identical else "error"
-        ),
+    """Its report, and the figure of the race if it got that far."""
+    mark, kind = ("✓", "info") if trial.identical else ("✗", "error")
+    report = div(
+        "trial",
+        note(f"{mark} {trial!r}", kind),
         *(note(caution, "warning") for caution in trial.cautions),
         _difference(trial.difference, trial.stage) if trial.difference else "",
         _output("", trial.detail),
         _output("The compiler warns:", trial.warnings),
         _output("It printed:", trial.printed),
-    ]
-    return div("trial", *pieces)
+    )
+    if trial.runs is None:
+        return [report]
+    figure = stage_figures.stages(trial.runs, published=False, highlight=YOURS)
+    return [report, figure.update_layout(title_text=f"{trial.stage} with your {trial.part} part")]
 
 
 def _difference(difference: Difference, reference: str) -> Html:

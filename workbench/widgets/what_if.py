@@ -13,10 +13,11 @@ import traitlets
 from workbench.core import formats
 from workbench.core.provenance import Provenance
 from workbench.models.locate import is_demonstration
-from workbench.plot import amdahl_figures, colours, pieces, stored, theme
+from workbench.plot import amdahl_figures, colours, frames, stored, text, theme
 from workbench.study.amdahl import amdahl, summarise_amdahl
 from workbench.widgets import base, scripts
 from workbench.widgets.markup import Html
+from workbench.widgets.stills import figure_still
 
 
 def amdahl_explorer(runs: pl.DataFrame, generation: pl.DataFrame | float) -> ipw.Widget:
@@ -34,19 +35,20 @@ class WhatIf(anywidget.AnyWidget):
     chosen = traitlets.Dict().tag(sync=True)
 
     def __init__(self, runs: pl.DataFrame, generation: pl.DataFrame | float) -> None:
-        self._runs, size = pieces.at_size(runs, None)
+        self._runs, size = frames.at_size(runs, None)
         measured = summarise_amdahl(amdahl(self._runs, generation))
-        self._models = measured.unique(["model", "generation_source"], maintain_order=True)
+        presets = ["model", "generation_source", "generation_detail"]
+        self._models = measured.unique(presets, maintain_order=True)
         speeds = self._models["tokens_per_s"].to_list()
         low = 10 ** min(-1, math.floor(math.log10(min(speeds))))
         high = 10 ** max(5, math.ceil(math.log10(max(speeds))))
         chosen = {"preset": 0, "speed": speeds[0], "percent": None, "threshold": 0.05}
         figure = self._figure(chosen | {"preset": None, "speed": low})
         stages = colours.in_stage_order(measured.filter(pl.col("draft_us_per_token") > 0)["stage"])
-        drafting = f"drafting {pieces.measured_label(self._runs)}", formats.size_words(size)
+        drafting = f"drafting {text.measured_on(self._runs)}", formats.size_words(size)
         setup = {
             "figure": json.loads(stored.spec(figure.update_xaxes(theme.log_axis(low, high)))),
-            "drafting": theme.plain(pieces.sentences(pieces.clauses(*drafting))),
+            "drafting": text.plain(text.sentences(text.clauses(*drafting))),
             "stages": [(name, colours.STAGE_COLOURS.get(name, "currentColor")) for name in stages],
             "presets": list(map(_preset, self._models.iter_rows(named=True))),
             "speeds": [low, high],
@@ -69,20 +71,20 @@ class WhatIf(anywidget.AnyWidget):
         model = {"model": "a model", "source": "supposed", "ms_per_token": 1000 / chosen["speed"]}
         if chosen["preset"] is not None:
             row = self._models.row(chosen["preset"], named=True)
-            model |= {"model": row["model"], "source": row["generation_source"]}
+            model |= {"model": row["model"]} | Provenance.of(row, "generation").cells()
         acceptance = None if chosen["percent"] is None else chosen["percent"] / 100
         shares = amdahl(self._runs, pl.DataFrame([model]), acceptance=acceptance)
         return amdahl_figures.amdahl_by_speed(shares, matters_at=chosen["threshold"])
 
     def still(self) -> Html:
-        return base.figure_still(self._figure(self.chosen))
+        return figure_still(self._figure(self.chosen))
 
 
 def _preset(row: dict[str, Any]) -> dict[str, Any]:
-    name, source = row["model"], row["generation_source"]
+    name, source = row["model"], Provenance.of(row, "generation")
     return {
-        "label": f"{name}: {Provenance.parse(source).kind}",
-        "model": name + ", a demonstration," * is_demonstration(name),
-        "source": source,
+        "label": f"{name}: {source.kind}",
+        "model": f"{name}, a demonstration," if is_demonstration(name) else name,
+        "source": source.label,
         "speed": row["tokens_per_s"],
     }

@@ -16,10 +16,11 @@ from workbench.core import formats
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError, WorkbenchError
 from workbench.core.formats import number
-from workbench.core.settings import defaults
+from workbench.core.provenance import Provenance
+from workbench.core.settings import sized
 from workbench.core.store import PathLike
-from workbench.corpora.corpora import CorpusSource
-from workbench.corpora.corpora import corpus as open_corpus
+from workbench.corpora.corpus import CorpusSource
+from workbench.corpora.corpus import corpus as open_corpus
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.drafter import Drafter
 from workbench.drafting.limits import Limits
@@ -27,27 +28,19 @@ from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
 from workbench.hardware.projection import project_generation
 from workbench.models.generation import time_generation
-from workbench.plot import pieces
+from workbench.plot import frames
 from workbench.publish.workshop import hand_ins
 from workbench.results import dependencies
 from workbench.study.amdahl import amdahl, summarise_amdahl
 from workbench.study.followers import followers, summarise_followers
 from workbench.study.replay import replay
 from workbench.widgets import markup
+from workbench.widgets.answers import gains_by_change
 from workbench.widgets.markup import Html
-from workbench.widgets.summaries import gains_by_change
 
 _WORDS = "to be or not to be that is the point so to be"
 _GUESS_COST = 0.25
 _WANTED_SPEED_UP = 1.05
-# The printed solution's. On some texts they gain less than is wanted, and then they set the aim.
-_WARY = Limits(
-    context_min_total=[6, 4, 3, 2],
-    context_percent=[90, 80, 75, 70],
-    dynamic_percent=[90, 80, 80, 75],
-    static_min_total=4,
-    static_percent=75,
-)
 
 
 class _NotYetError(Exception):
@@ -63,10 +56,19 @@ class _Finding:
 class Workshop:
     """Six exercises over `corpus`, its static `cache` and a held-out `text`."""
 
+    # The solution of exercise 5. On a text where they gain less than is wanted, they set the aim.
+    wary_limits = Limits(
+        context_min_total=[6, 4, 3, 2],
+        context_percent=[90, 80, 75, 70],
+        dynamic_percent=[90, 80, 80, 75],
+        static_min_total=4,
+        static_percent=75,
+    )
+
     def __init__(self, corpus: CorpusSource = "stdlib") -> None:
         whole = open_corpus(corpus)
-        self.corpus = whole.static_part.prefix(defaults().static_mb)
-        self.text = whole.replay_part.prefix(defaults().lesson_text_mb)
+        self.corpus = whole.static_part.prefix(sized(math.inf, 1))
+        self.text = whole.replay_part.prefix(sized(0.2, 0.04))
         self.cache = build_cache(self.corpus)
         self._results: dict[int, _Finding] = {}
         self._guesses: dict[str, float | str] = {}
@@ -196,19 +198,20 @@ def _lookups(workshop: Workshop, answer: object) -> _Finding:
 
 
 def _timed(runs: Any) -> pl.DataFrame:
-    pieces.require_columns(runs, ["stage", "repeat", "us_per_drafted", "static_bytes"], "wb.replay")
+    frames.require_columns(runs, ["stage", "repeat", "us_per_drafted", "static_bytes"], "wb.replay")
     if set(STAGES) - set(runs["stage"]):
         raise _NotYetError('Replay with stages="all".')
-    return pieces.at_size(runs, None)[0]
+    return frames.at_size(runs, None)[0]
 
 
 def _best_change(_workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
-    gains, changes = gains_by_change(_timed(runs)), STAGES[1:-1]
+    runs = _timed(runs)
+    gains, changes = gains_by_change(runs), STAGES[1:-1]
     best = next(iter(gains))
     if not isinstance(answer, str) or answer not in changes:
         raise _NotYetError(f"Name one of the five published changes: {', '.join(changes)}.")
     # The median times and the paired ratios can put a close pair in either order.
-    time = dict(_timed(runs).group_by("stage").agg(pl.median("us_per_drafted")).rows())
+    time = dict(runs.group_by("stage").agg(pl.median("us_per_drafted")).rows())
     by_medians = max(
         itertools.pairwise(STAGES[:-1]), key=lambda pair: time[pair[0]] / time[pair[1]]
     )
@@ -223,16 +226,17 @@ def _best_change(_workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> 
 
 
 def _ceiling(workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
-    shares = amdahl(_timed(runs).filter(stage="baseline"), workshop.generation)
-    found = summarise_amdahl(shares).row(0, named=True)
+    baseline = _timed(runs).filter(stage="baseline")
+    found = summarise_amdahl(amdahl(baseline, workshop.generation)).row(0, named=True)
     gain = 100 * (found["ceiling"] - 1)
-    drafter_us = _timed(runs).filter(stage="baseline").select(pl.median("us_per_token")).item()
+    drafter_us = baseline.select(pl.median("us_per_token")).item()
     needed = 1e6 / (10 * drafter_us)
+    source = Provenance.of(found, "generation").label
     if _near(answer, gain, 0.1) or _near(answer, needed, 0.05):
         return _Finding(
             f"{number(gain, 2)}%",
             f"That is at {number(found['tokens_per_s'])} tokens per second "
-            f"({found['model']}, {found['generation_source']}). No drafter can give more than the "
+            f"({found['model']}, {source}). No drafter can give more than the "
             "time that drafting took, and a slower model makes the share smaller still. "
             f"The gain would reach 10% at {number(needed)} tokens per second.",
         )
@@ -249,16 +253,17 @@ def _limits(workshop: Workshop, answer: object) -> _Finding:
     if not isinstance(answer, Limits):
         raise _NotYetError("The answer is a wb.Limits.")
     reached = speed_up(answer)
-    if reached < _WANTED_SPEED_UP and reached < (aim := min(_WANTED_SPEED_UP, speed_up(_WARY))):
+    if reached < (aim := min(_WANTED_SPEED_UP, speed_up(workshop.wary_limits))):
         raise _NotYetError(
             f"These limits give {reached:.2f}×, and the aim is {aim:.2f}×. "
             "Which n-grams make the least trustworthy guesses?"
         )
     stock = speed_up(Limits())
+    moral = " Other limits did what no faster drafter could." if reached > stock else ""
     return _Finding(
         f"{reached:.2f}×",
         f"llama.cpp's own limits give {stock:.2f}× at this supposed price, so both figures are "
-        "estimates." + " Other limits did what no faster drafter could." * (reached > stock),
+        f"estimates.{moral}",
     )
 
 

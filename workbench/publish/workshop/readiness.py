@@ -1,5 +1,6 @@
 """Fetches, builds and checks all that the notebooks need, so that they then run offline."""
 
+import math
 import shutil
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,8 +13,8 @@ from workbench.core.errors import UnavailableError, WorkbenchError, WorkbenchWar
 from workbench.core.host.conditions import cautions
 from workbench.core.host.describe import machine
 from workbench.core.host.memory import available_bytes
-from workbench.core.settings import defaults
-from workbench.corpora.corpora import corpus
+from workbench.core.settings import sized
+from workbench.corpora.corpus import corpus
 from workbench.drafting import probe_programs
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.own_stage import own_stage
@@ -90,7 +91,7 @@ def _caches(names: list[str]) -> tuple[str, str]:
     for name in names:
         opened = corpus(name)
         opened.replay_part.tokens()
-        caches.append(build_cache(opened.static_part.prefix(defaults().static_mb)))
+        caches.append(build_cache(opened.static_part.prefix(sized(math.inf, 1))))
     for cache in caches:
         for format in ("constmap", "native"):
             cache.as_format(format)

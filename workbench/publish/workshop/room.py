@@ -1,6 +1,5 @@
 """A room's hand-ins side by side. Every ratio is within one person's own run."""
 
-import itertools
 import math
 from collections import Counter
 from contextlib import suppress
@@ -14,8 +13,9 @@ from workbench.core import statistics
 from workbench.core.errors import InputError, WorkbenchError
 from workbench.core.formats import number
 from workbench.drafting.stages import STAGES
-from workbench.plot import pieces
+from workbench.plot import frames
 from workbench.publish.workshop.hand_ins import NAME_LENGTH, Pile
+from workbench.widgets.answers import gains_by_change
 
 # By exercise: the question, and the unit of a numeric answer.
 QUESTIONS = {
@@ -86,10 +86,9 @@ def _in_brief(answers: list[str], unit: str) -> str:
         words = f"median {median(values):.3g}{unit}, from {ends} ({len(values)} of them)"
         return words if len(values) > 1 else f"{values[0]:g}{unit} (1 of them)"
     common = Counter(answers).most_common(6)
-    others = len(answers) - sum(count for _, count in common)
-    return ", ".join(
-        f"{answer} ({count})" for answer, count in common
-    ) + f", others ({others})" * bool(others)
+    if others := len(answers) - sum(count for _, count in common):
+        common.append(("others", others))
+    return ", ".join(f"{answer} ({count})" for answer, count in common)
 
 
 def _text(value: object, length: int = NAME_LENGTH) -> str:
@@ -114,21 +113,16 @@ def _attendee(record: dict[str, Any]) -> Attendee:
         if (item := inputs.get(role))
     ]
     if record.get("stages"):
-        runs, size = pieces.at_size(pl.DataFrame(record["stages"], infer_schema_length=None), None)
+        runs, size = frames.at_size(pl.DataFrame(record["stages"], infer_schema_length=None), None)
         runs = runs.cast({"us_per_drafted": pl.Float64}).filter(pl.col("stage").is_in(STAGES))
         if not all(0 < time < math.inf for time in runs["us_per_drafted"]):
             raise InputError("a time is not above 0")
         for (stage,), rows in runs.group_by("stage"):
             times[str(stage)] = statistics.centre(rows["us_per_drafted"])
         about += [] if size is None else [f"static cache of {number(size)} MB"]
-
-        def gain(old: str, new: str) -> statistics.Estimate:
-            return statistics.ratio_in(runs, "us_per_drafted", "stage", old, new)
-
         if set(STAGES[:-1]) <= set(times):
-            gains = {new: gain(old, new).value for old, new in itertools.pairwise(STAGES[:-1])}
-            found["3"] = max(gains, key=gains.__getitem__)
-            speed_up = gain("baseline", "precheck")
+            found["3"] = next(iter(gains_by_change(runs)))
+            speed_up = statistics.ratio_in(runs, "us_per_drafted", "stage", "baseline", "precheck")
     # The site adds rows for a file that the reader dropped in, which exercise 2 is not about.
     in_browser = record["measured_in"] != "python"
     counts = [

@@ -76,11 +76,12 @@ def _cells(strip: Strip) -> Html:
     for at, cell in enumerate(strip.cells):
         # A space of no width keeps an empty line's height.
         lines = div("clipped tiny faint", cell.label, "\u200b"), div("clipped", cell.text, "\u200b")
-        look = f"cell mono {cell.state}" + " linked" * strip.linked
+        look = f"cell mono {cell.state}" + (" linked" if strip.linked else "")
         columns[at] = div(look, *lines, title=cell.text)
         if strip.linked:
-            columns[at] += div("pointer", "→" * (at + 1 < len(strip.cells) or strip.more_after))
-    places = ["⋯" * strip.more_before, *columns, "⋯" * strip.more_after]
+            has_next = at + 1 < len(strip.cells) or strip.more_after
+            columns[at] += div("pointer", "→" if has_next else "")
+    places = ["⋯" if strip.more_before else "", *columns, "⋯" if strip.more_after else ""]
     grid = f"grid-template-columns:16px repeat({COLUMNS},minmax(0,1fr)) 16px"
     return div("cells", *(div("place", place) for place in places), style=grid)
 

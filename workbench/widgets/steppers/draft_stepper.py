@@ -15,8 +15,8 @@ from workbench.drafting.walk import Walker, first_settings
 from workbench.text.tokenizers import TokenizerSource
 from workbench.text.tokenizers import tokenizer as load_tokenizer
 from workbench.widgets import base, scripts
-from workbench.widgets.characters import with_characters
-from workbench.widgets.markup import Html, div, token_chip
+from workbench.widgets.markup import Html, div
+from workbench.widgets.tokens import token_run
 
 # Each is a text, and a text that came before it.
 EXAMPLES = {
@@ -103,8 +103,7 @@ class DraftStepper(anywidget.AnyWidget):
         ids, passes, spelt = (self._walk[key] for key in ("ids", "passes", "spelt"))
 
         def chips(tokens: list[int], kinds: Iterable[str]) -> Html:
-            pieces = [spelt[token].encode("latin-1") for token in tokens]
-            return with_characters(pieces, map(token_chip, pieces, kinds))
+            return token_run([spelt[token].encode("latin-1") for token in tokens], kinds)
 
         free = {step["start"] + at for step in passes for at in range(step["accepted"])}
         text = chips(ids, ("accepted" if at in free else "plain" for at in range(len(ids))))

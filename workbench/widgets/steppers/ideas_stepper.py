@@ -6,15 +6,16 @@ import ipywidgets as ipw
 import polars as pl
 
 from workbench.core import formats, paths
-from workbench.core.settings import defaults
-from workbench.corpora.corpora import CorpusSource
+from workbench.core.settings import sized
+from workbench.corpora.corpus import CorpusSource
+from workbench.drafting.stage_parts import source_of
 from workbench.drafting.stages import TUNED_LADDER
-from workbench.plot import gain_figures, pieces
+from workbench.plot import frames, gain_figures
 from workbench.plot.view import FigureView
 from workbench.study.benchmark import benchmark
 from workbench.widgets import base
 from workbench.widgets.markup import Html, div, join, provenance, tiles
-from workbench.widgets.steppers import controls, listings
+from workbench.widgets.steppers import listings
 
 LADDER = ("precheck", *TUNED_LADDER)
 _FRAME = "counts live in a trie with a cursor, and the static file is mapped into memory"
@@ -22,13 +23,13 @@ _FRAME = "counts live in a trie with a cursor, and the static file is mapped int
 
 def tuned_ideas(corpus: CorpusSource = "stdlib", *, repeats: int | None = None) -> ipw.Widget:
     """Times `precheck` and each partial build of `tuned`, and then steps through them."""
-    repeats = defaults().trial_repeats if repeats is None else repeats
+    repeats = sized(7, 2) if repeats is None else repeats
     return IdeasStepper(benchmark(corpus, stages=LADDER, repeats=repeats)).page
 
 
 def ideas() -> dict[str, tuple[str | None, str]]:
     """For each build, the C name of the idea that it adds and that idea in words."""
-    listed = re.findall(r"(IDEA_\w+)[^/\n]*/\* (.+?) \*/", listings.source_of("tuned/ideas.h"))
+    listed = re.findall(r"(IDEA_\w+)[^/\n]*/\* (.+?) \*/", source_of("tuned/ideas.h"))
     return dict(zip(TUNED_LADDER, [(None, _FRAME), *listed], strict=True))
 
 
@@ -39,7 +40,7 @@ class IdeasStepper:
             build: "+ " + (name or "trie").removeprefix("IDEA_").replace("_", " ").lower()
             for build, (name, _) in self._ideas.items()
         }
-        self.build, steps = controls.steps([(self._labels[b][2:], b) for b in TUNED_LADDER])
+        self.build, steps = base.steps([(self._labels[b][2:], b) for b in TUNED_LADDER])
         self.static = ipw.Checkbox(True, description="Static cache", indent=False)
         self.story, self.code, self.message = base.TextView(), base.TextView(), base.Message()
         self.view = FigureView()
@@ -56,7 +57,7 @@ class IdeasStepper:
 
     def _redraw(self) -> None:
         build = self.build.value
-        runs, _ = pieces.at_size(self._runs, None if self.static.value else 0)
+        runs, _ = frames.at_size(self._runs, None if self.static.value else 0)
         name, words = self._ideas[build]
         step, total = (
             gain_figures.speed_up(runs, slow, build)

@@ -32,8 +32,11 @@ def part_source(part: str, *, stage: str = "precheck") -> Html:
 
     The parts are followers, outer, access, static, precheck, search and storage.
     """
-    file = part_file(part, stage)
-    return listing(f"native/{file}", ((" ", line) for line in highlighted(file)), scrolls=False)
+    return _whole(part_file(part, stage), scrolls=False)
+
+
+def _whole(file: str, *, scrolls: bool) -> Html:
+    return listing(f"native/{file}", ((" ", line) for line in highlighted(file)), scrolls=scrolls)
 
 
 @functools.cache
@@ -94,10 +97,8 @@ def excerpts(file: str, needle: str) -> list[Line]:
 def what_changed(stage: str) -> Html:
     """The part that a stage swaps. The first and the last stage show their drafting loop."""
     if stage == STAGES[0]:
-        whole = parts_of(stage)["access"]
-        return listing(f"native/{whole}", ((" ", line) for line in highlighted(whole))) + listing(
-            "native/draft.h: where it is called", excerpts("draft.h", "view_open(")
-        )
+        caller = listing("native/draft.h: where it is called", excerpts("draft.h", "view_open("))
+        return _whole(parts_of(stage)["access"], scrolls=True) + caller
     if stage == STAGES[-1]:
         loop = excerpts("tuned/tuned.h", "int drafter_draft(")
         return listing("native/tuned/tuned.h: a loop of its own", (("+", c) for _, c in loop))

@@ -5,25 +5,15 @@ import polars as pl
 
 from workbench.core import formats, statistics
 from workbench.core.errors import InputError
-from workbench.corpora.corpora import CorpusSource
+from workbench.corpora.corpus import CorpusSource
 from workbench.drafting.stages import STAGES
-from workbench.plot import gain_figures, theme
+from workbench.plot import colours, gain_figures
 from workbench.plot.view import FigureView
 from workbench.widgets import base
-from workbench.widgets.characters import with_characters
-from workbench.widgets.markup import (
-    Html,
-    bar,
-    div,
-    faint,
-    join,
-    provenance,
-    stage_label,
-    tiles,
-    token_chip,
-)
-from workbench.widgets.steppers import controls, diagram, listings
+from workbench.widgets.markup import Html, bar, div, faint, join, provenance, stage_label, tiles
+from workbench.widgets.steppers import diagram, listings
 from workbench.widgets.steppers.stage_study import StageStudy
+from workbench.widgets.tokens import token_chip, token_run
 
 # The headline, the idea, and the parts of the drawing that are new.
 _STORIES = {
@@ -88,7 +78,7 @@ def stage_stepper(
 class StageStepper:
     def __init__(self, study: StageStudy) -> None:
         self.study = study
-        self.stage, steps = controls.steps(STAGES)
+        self.stage, steps = base.steps(STAGES)
         sizes = [(formats.megabytes(size), size) for size in study.sizes if size] or [("none", 0)]
         self.static = ipw.Checkbox(
             study.sizes[-1] > 0,
@@ -124,7 +114,7 @@ class StageStepper:
         base.react(settings, self._draw_measurements, self.message)
 
     def _example_button(self, example: tuple[str, str]) -> ipw.Button:
-        return controls.action(example[0], lambda: setattr(self.words, "value", example[1]))
+        return base.button(example[0], lambda: setattr(self.words, "value", example[1]))
 
     @property
     def _static_mb(self) -> float:
@@ -133,11 +123,10 @@ class StageStepper:
     def _draw_layout(self) -> None:
         stage, size = self.stage.value, self._static_mb
         try:
-            self.study.gram_of(self.words.value)
+            lookup, strips = self.study.layout(stage, size, self.words.value, self.follower.value)
         except InputError:
             self.layout.show()
             raise
-        lookup, strips = self.study.layout(stage, size, self.words.value, self.follower.value)
         where = f"the context cache, after {len(self.study.history):,} tokens of the text"
         if size:
             drawn = formats.megabytes(self.study.drawn_mb(size))
@@ -145,13 +134,13 @@ class StageStepper:
         spelt = self.study.tokenizer.token_bytes
         pieces = list(map(spelt, lookup.gram))
         before = self.words.value.strip(" ").encode(errors="ignore").removesuffix(b"".join(pieces))
-        gram = with_characters(pieces, [token_chip(piece, "context") for piece in pieces], before)
+        gram = token_run(pieces, "context", before)
         follower = token_chip(spelt(lookup.follower))
         self.layout.show(
             div(
                 "spaced", "Finding ", gram, ", then ", follower, f", in {where}. ", diagram.legend()
             ),
-            diagram.draw(strips, _STORIES[stage][2], theme.stage_colour(stage)),
+            diagram.draw(strips, _STORIES[stage][2], colours.stage_colour(stage)),
         )
 
     def _draw_measurements(self) -> None:
@@ -194,14 +183,16 @@ def _story(runs: pl.DataFrame, stage: str, before: str | None) -> Html:
 
 def _work(study: StageStudy, size: float, stage: str, before: str | None) -> Html:
     work = study.work.filter(static_mb=size)
-    sample = study.sample and f", on a small sample of {study.sample} and not the timed corpus"
+    how = "in a separate, counting build"
+    if study.sample:
+        how += f", on a small sample of {study.sample} and not the timed corpus"
     drafted = max(work["drafted"][0], 1)
     shown = div("heading large", "Work for each drafted token")
-    shown += provenance("measured", f"in a separate, counting build{sample}")
+    shown += provenance("measured", how)
     for column, label in _WORK.items():
         counts = {name: work.filter(stage=name)[column][0] for name in (before, stage) if name}
         bars = (
-            bar(55 * count / max(*counts.values(), 1), theme.stage_colour(name))
+            bar(55 * count / max(*counts.values(), 1), colours.stage_colour(name))
             + join([formats.number(count / drafted), " ", faint(name)])
             for name, count in counts.items()
         )

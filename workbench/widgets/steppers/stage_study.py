@@ -8,13 +8,13 @@ import polars as pl
 
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
-from workbench.corpora.corpora import CorpusSource
-from workbench.corpora.corpora import corpus as open_corpus
+from workbench.corpora.corpus import CorpusSource
+from workbench.corpora.corpus import corpus as open_corpus
 from workbench.drafting import inspection, probe_programs
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.stages import STAGES
-from workbench.plot import pieces
+from workbench.plot import frames
 from workbench.plot.text import token_text
 from workbench.study.benchmark import size_label
 from workbench.widgets.steppers.diagram import Strip
@@ -35,10 +35,10 @@ class StageStudy:
         text: CorpusSource | None,
         sample_mb: float | None = None,
     ) -> None:
-        pieces.require_columns(
+        frames.require_columns(
             runs, ["stage", "static_mb", "ctx", "draft", "drafted"], "wb.benchmark"
         )
-        pieces.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
+        frames.require_one_of_each(runs, "machine", "corpus", "ctx", "draft")
         if missing := [stage for stage in STAGES if stage not in runs["stage"]]:
             raise InputError(f'These runs lack {", ".join(missing)}; benchmark with stages="all".')
         self.runs = pl.concat(runs.filter(stage=stage) for stage in STAGES)
@@ -96,7 +96,7 @@ class StageStudy:
         """As in running text, where a word takes the space before it and leaves the one after."""
         words = words.strip(" ")
         spaced = words[:1].isalpha() and unicodedata.east_asian_width(words[0]) != "W"
-        return self.tokenizer.encode(" " * spaced + words).tolist()
+        return self.tokenizer.encode(f" {words}" if spaced else words).tolist()
 
     def gram_of(self, words: str) -> tuple[int, int]:
         ids = self._typed(words)

@@ -1,73 +1,49 @@
-"""The notebooks' tables and closing answers, worded from the numbers of the run in hand."""
+"""The answers of the notebooks whose results are plain frames, worded from their numbers."""
 
-import inspect
 import itertools
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+import math
+from collections.abc import Mapping
 
 import plotly.graph_objects as go
 import polars as pl
 
 from workbench import published
 from workbench.core import statistics
-from workbench.core.errors import InputError, WorkbenchError
+from workbench.core.errors import WorkbenchError
 from workbench.core.formats import megabytes, number, percent, rounded, size_words
 from workbench.core.host.describe import machine
-from workbench.core.provenance import Provenance, with_ran_on
-from workbench.corpora.corpora import Corpus
+from workbench.core.provenance import Provenance
+from workbench.corpora.corpus import Corpus
 from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
 from workbench.models import locate
-from workbench.models.engine import Description
-from workbench.models.model import Model
-from workbench.plot import pieces
+from workbench.plot import frames
+from workbench.plot.breakdown_figures import leader
 from workbench.plot.catalogue import from_results
+from workbench.plot.gain_figures import speed_up
 from workbench.results.folders import Results
-from workbench.speculation.advisor.advice import Advice
+from workbench.speculation.advisor import decision
+from workbench.speculation.runs import speedups
 from workbench.speculation.runs.comparison import Comparison
 from workbench.study.amdahl import real_shares, summarise_amdahl
 from workbench.study.followers import summarise_followers
 from workbench.study.ledger import rules
-from workbench.widgets import log_summaries
-from workbench.widgets.generated_text import with_code
 from workbench.widgets.markup import Html, answer, note, table
-from workbench.widgets.survey_view import machine_answer
-
-
-def summary(topic: str, *results: object) -> Html | go.Figure:
-    """Results put into words or a table, as a notebook shows them.
-
-    The topics, with what each takes: "guesses" (replays by name), "replay" (run, corpus),
-    "followers" (counts, layouts, corpus), "stages" (runs), "token times" and "formulas" (shares),
-    "real generation" (comparison), "amdahl" (shares, comparison, model), "curves" (advice by name),
-    "advice" (advice, model), "machine" (survey), "own stages" (trials by name), "claims" (claims),
-    "papers" (breakdown by workload), "log" (breakdowns by conversation and by kind),
-    and "figure" (results, name), which is a note if the results lack that figure.
-    """
-    if topic not in _TOPICS:
-        raise InputError(f"There is no summary of {topic!r}; choose from {', '.join(_TOPICS)}.")
-    wanted = inspect.signature(_TOPICS[topic]).parameters
-    if len(results) != len(wanted):
-        raise InputError(f"The summary of {topic} takes {', '.join(wanted)}.")
-    return _TOPICS[topic](*results)
 
 
 def gains_by_change(runs: pl.DataFrame) -> dict[str, float]:
     """Each of the five published changes against the stage before it, the largest first."""
-    gains = {new: _gain(runs, old, new) for old, new in itertools.pairwise(STAGES[:-1])}
+    gains = {new: speed_up(runs, old, new).value for old, new in itertools.pairwise(STAGES[:-1])}
     return dict(sorted(gains.items(), key=lambda gain: -gain[1]))
-
-
-def _gain(runs: pl.DataFrame, slow: str, fast: str) -> float:
-    return statistics.ratio_in(runs, "us_per_drafted", "stage", slow, fast).value
 
 
 def _machine(runs: pl.DataFrame) -> str:
     """Saved results name theirs."""
-    return runs["machine"][0] if "machine" in runs.columns else machine()["label"]
+    return Provenance.of(runs).machine or machine()["label"]
 
 
-def _guesses(replays: Mapping[str, pl.DataFrame]) -> Html:
+def replay_table(replays: Mapping[str, pl.DataFrame]) -> Html:
+    """The passes and guesses of several results of `wb.replay`, each under its name."""
     counts = {"passes": "steps", "guesses": "drafted", "accepted": "accepted"}
     return table(
         {"caches (measured here)": name, **run.select("tokens", **counts).row(0, named=True)}
@@ -75,7 +51,8 @@ def _guesses(replays: Mapping[str, pl.DataFrame]) -> Html:
     )
 
 
-def _replay(runs: pl.DataFrame, corpus: Corpus) -> Html:
+def replay_answer(runs: pl.DataFrame, corpus: Corpus) -> Html:
+    """How much of a text was guessed. `runs` is what `wb.replay` gave for this `corpus`."""
     run = statistics.medians(runs).row(0, named=True)
     made_by = corpus.tokenizer.name if corpus.tokenizer else "its own ids"
     return answer(
@@ -91,7 +68,8 @@ def _replay(runs: pl.DataFrame, corpus: Corpus) -> Html:
     )
 
 
-def _followers(counts: pl.DataFrame, layouts: pl.DataFrame, corpus: Corpus) -> Html:
+def followers_answer(counts: pl.DataFrame, layouts: pl.DataFrame, corpus: Corpus) -> Html:
+    """What a cache holds, from `wb.followers` and `wb.layout_bytes` of this `corpus`."""
     here = summarise_followers(counts).filter(n=2).row(0, named=True)
     cost = dict(layouts["stage", "bytes_per_ngram"].rows())
     post = published.source("original")
@@ -117,53 +95,44 @@ def _followers(counts: pl.DataFrame, layouts: pl.DataFrame, corpus: Corpus) -> H
     )
 
 
-def _stages(runs: pl.DataFrame) -> Html:
-    largest, size = pieces.at_size(runs, None)
+def stages_answer(runs: pl.DataFrame) -> Html:
+    """Which change is worth the most, from `wb.benchmark` of all the stages."""
+    frames.require_columns(runs, ["stage", "static_mb", "us_per_drafted"], "wb.benchmark")
+    largest, size = frames.at_size(runs, None)
     drafting = runs.drop_nulls("us_per_drafted")  # With no cache, a short text may draft nothing.
     bare = drafting.filter(pl.col("static_mb") == pl.min("static_mb"))
     (first, most), (second, next_most), *_ = gains_by_change(largest).items()
     fewest = f"a {size_words(least)}" if (least := bare["static_mb"][0]) else size_words(0)
     before = STAGES[STAGES.index(first) - 1]
-    clear = statistics.ratio_in(largest, "us_per_drafted", "stage", before, first).side_of()
+    clear = speed_up(largest, before, first).side_of()
     doubt = "" if clear == "above" else ", which these runs cannot tell from noise"
-    five = _gain(largest, "baseline", "precheck")
+    five = speed_up(largest, "baseline", "precheck").value
     same = runs.n_unique(["static_mb", "drafted", "accepted"]) == runs.n_unique("static_mb")
     slowest = statistics.centre(largest.filter(stage="baseline")["us_per_drafted"])
     return answer(
         f"Of the five published changes, {first} is worth the most here: {number(most)}×{doubt}.",
         f"Next comes {second}, at {number(next_most)}×. The other three together give "
         f"{number(five / most / next_most)}×. With {fewest}, all five "
-        f"give {number(_gain(bare, 'baseline', 'precheck'))}×.",
+        f"give {number(speed_up(bare, 'baseline', 'precheck').value)}×.",
         "The counts of drafted and of accepted tokens are the same in every stage."
         if same
         else "The stages did not all draft the same number of tokens, which is a bug.",
         numbers={
             "µs per drafted token, baseline": number(slowest),
             "as fast with the five changes": f"{number(five)}×",
-            "as fast with tuned": f"{number(_gain(largest, 'baseline', 'tuned'))}×",
+            "as fast with tuned": f"{number(speed_up(largest, 'baseline', 'tuned').value)}×",
         },
         sources={"measured": f"{_machine(runs)}, with a static cache from {size:g} MB"},
     )
 
 
 def _by_stage(shares: pl.DataFrame) -> dict[str, dict]:
-    typical = summarise_amdahl(pieces.at_size(shares, None)[0])
+    typical = summarise_amdahl(frames.at_size(shares, None)[0])
     return {row["stage"]: row for row in typical.iter_rows(named=True)}
 
 
-def _token_times(shares: pl.DataFrame) -> Html:
-    origin = Provenance.parse(shares["generation_source"][0]).kind
-    return table(
-        {
-            "stage": stage,
-            "drafter, µs per token (measured here)": row["draft_us_per_token"],
-            f"model, ms per token ({origin})": row["ms_per_token"],
-        }
-        for stage, row in _by_stage(shares).items()
-    )
-
-
-def _formulas(shares: pl.DataFrame) -> Html:
+def formulas_table(shares: pl.DataFrame) -> Html:
+    """The follow-up's share beside the direct one, as published and from `wb.amdahl`."""
     quoted, article = published.follow_up_value, published.source("follow_up")
     slow, fast = map(_by_stage(shares).__getitem__, ("baseline", "precheck"))
     if not slow["output_from_drafts"]:
@@ -186,22 +155,11 @@ def _formulas(shares: pl.DataFrame) -> Html:
     )
 
 
-def _real_generation(real: Comparison | None) -> Html:
-    if real is None:
-        return note("This step needs a model, so it is left out.")
-    by_stage = replace(real, runs=real.runs.with_columns(settings=pl.lit("")))
-    most = percent(max(real_shares(real.runs).values()))
-    return note(
-        f"{by_stage.verdict(against='baseline')} Drafting time explains at most {most} of any "
-        "difference. One interval in twenty leaves out 1 by chance, so run this again before you "
-        "believe a larger one."
-    )
-
-
-def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) -> Html:
+def amdahl_answer(shares: pl.DataFrame, real: Comparison | None = None) -> Html:
+    """What faster drafting buys, by `wb.amdahl` or else by `wb.compare_drafters` of the stages."""
     stages = _by_stage(shares)
     before, after = stages["baseline"], stages["tuned"]
-    timed, speed = with_ran_on(before["model"], before), before["generation_source"]
+    timed, speed = before["model"], Provenance.of(before, "generation")
     share = {stage: row["share"] for stage, row in stages.items()}
     how, measured, replayed = "estimated from the replay", "drafting,", ""
     if real:
@@ -219,7 +177,7 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
         f"{'Hardly' if gain < 0.02 else 'A little' if gain < 0.1 else 'Yes'}: drafting takes "
         f"{percent(share['baseline'])} of the time with baseline and "
         f"{percent(share['tuned'])} with tuned, {how}.",
-        locate.caveat(model.name) if model else "",
+        locate.caveat(timed),
         replayed,
         f"In the replay, tuned drafts {number(faster)}× as fast as baseline. Drafting would take "
         f"5% of the time at {number(slow)} tokens per second with baseline, and at "
@@ -227,7 +185,7 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
         numbers={
             "more tokens per second with tuned (estimated)": percent(gain) if gain > 0 else "none",
             "if drafting took no time (estimated)": f"{1 / (1 - share['baseline']):.4f}×",
-            f"tokens/s ({Provenance.parse(speed).kind})": number(before["tokens_per_s"]),
+            f"tokens/s ({speed.kind})": number(before["tokens_per_s"]),
         },
         sources={
             "measured": f"{measured} on {_machine(shares)}",
@@ -237,36 +195,9 @@ def _amdahl(shares: pl.DataFrame, real: Comparison | None, model: Model | None) 
     )
 
 
-def _curves(contests: Mapping[str, Advice]) -> Html:
-    rows = pl.concat(one.overall.with_columns(curve=pl.lit(name)) for name, one in contests.items())
-    return table(rows.pivot("curve", index="drafter", values="predicted_speedup")) + table(
-        {"speed-ups estimated on": name, "which is": one.curve.source}
-        for name, one in contests.items()
-    )
-
-
-def _advice(advice: Advice, model: Description | None) -> Html:
-    chosen, (lead, *details) = advice._verdict()
-    numbers = {}
-    if chosen.row:
-        numbers["predicted, for the best that you can switch on"] = chosen.row["predicted_speedup"]
-        numbers["measured for it"] = chosen.row["measured_speedup"]
-    for speedup in advice.overall.filter(drafter="adaptive", state="isolated")["predicted_speedup"]:
-        numbers["predicted for adaptive"] = speedup
-    sources = {"estimated": f"the speed-ups, from the verify curve ({advice.curve.source})"}
-    if model and advice.runs is not None:
-        sources["measured"] = f"the curve and the leaders: {model.name} on {machine()['label']}"
-    return answer(
-        f"{chosen.outcome}"
-        + (f", for {model.name}." if model else ", on another machine's curve."),
-        *map(with_code, [lead.removeprefix(f"{chosen.outcome}. "), *details]),
-        numbers={label: f"{value:.2f}×" for label, value in numbers.items() if value},
-        sources=sources,
-    )
-
-
-def _own_stages(trials: Mapping[str, Trial]) -> Html:
-    raced = {name: one._gain(one.runs) for name, one in trials.items() if one.runs is not None}
+def own_stages_answer(trials: Mapping[str, Trial]) -> Html:
+    """Whether any result of `wb.own_stage`, each under its name, is clearly faster."""
+    raced = {name: gain for name, trial in trials.items() if (gain := trial.gain)}
     faster = {name: gain.value for name, gain in raced.items() if gain.side_of() == "above"}
     if best := max(faster, key=faster.__getitem__, default=None):
         headline = f"Yes: {best} makes the stage {number(faster[best])}× as fast."
@@ -282,7 +213,8 @@ def _own_stages(trials: Mapping[str, Trial]) -> Html:
     )
 
 
-def _claims(claims: pl.DataFrame) -> Html:
+def claims_answer(claims: pl.DataFrame) -> Html:
+    """How many of `wb.claims` hold, in the first run that they judge."""
     first = claims.filter(run=claims["run"][0])
     same, near, failed = (
         first.filter(verdict=verdict)["claim"]
@@ -306,28 +238,37 @@ def _claims(claims: pl.DataFrame) -> Html:
     )
 
 
-def _figure(results: Results, name: str) -> Html | go.Figure:
+def saved_figure(results: Results, name: str) -> Html | go.Figure:
+    """`wb.plot.from_results`, or a note that says why these results do not give that figure."""
     try:
         return from_results(results, name)
     except WorkbenchError as missing:
         return note(str(missing))
 
 
-_TOPICS: dict[str, Callable[..., Html | go.Figure]] = {
-    "guesses": _guesses,
-    "replay": _replay,
-    "followers": _followers,
-    "stages": _stages,
-    "token times": _token_times,
-    "formulas": _formulas,
-    "real generation": _real_generation,
-    "amdahl": _amdahl,
-    "curves": _curves,
-    "advice": _advice,
-    "machine": machine_answer,
-    "own stages": _own_stages,
-    "claims": _claims,
-    "figure": _figure,
-    "papers": log_summaries.papers,
-    "log": log_summaries.log,
-}
+def log_answer(conversations: pl.DataFrame, kinds: pl.DataFrame) -> Html:
+    """Where speculation pays, from `advice.breakdown` by conversation and by kind."""
+    frames.require_columns(conversations, ("conversation", "predicted_ms"), "advice.breakdown()")
+    frames.require_columns(kinds, ("kind", "predicted_ms"), "advice.breakdown()")
+    best = leader(conversations)
+    name, saved = best["label"][0], (best["plain_ms"] - best["predicted_ms"]).sort(descending=True)
+    tokens, few = int(best["tokens"].sum()), math.ceil(len(best) / 5)
+    overall = statistics.over_prompts(best["plain_ms"], best["predicted_ms"], tokens)
+    unsure = decision.forecast_outcome(overall, tokens) == decision.UNSURE
+    share = float(saved[:few].sum()) / float(saved.sum()) if overall.value > 1 else math.nan
+    own = speedups.with_labels(kinds).filter(label=name).sort("predicted_speedup", descending=True)
+    return answer(
+        f"{name} gives {overall.value:.2f}× on this log, and is faster on {(saved > 0).sum():,} of "
+        f"{len(best):,} conversations.",
+        f"That rests on {tokens:,} tokens, and its 95% interval is "
+        f"{overall.low:.2f} to {overall.high:.2f}.",
+        f"{decision.UNSURE} whether it pays. Give it a longer log." if unsure else "",
+        f"The {few:,} that save the most give {percent(share)} of the time saved."
+        if few > 1 and share <= 1
+        else "",
+        numbers={
+            f"on {kind}, {percent(part / own['tokens'].sum())} of the tokens": f"{gain:.2f}×"
+            for kind, part, gain in own["kind", "tokens", "predicted_speedup"].rows()
+        },
+        sources={"estimated": f"the speed-ups, from the verify curve ({best['curve'][0]})"},
+    )

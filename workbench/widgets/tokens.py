@@ -1,9 +1,22 @@
-"""Characters written over the tokens that hold only some of their bytes."""
+"""Tokens as chips, with each character written over the tokens that hold only some of its bytes."""
 
 import codecs
-from collections.abc import Iterable
+import itertools
+from collections.abc import Iterable, Sequence
 
+from workbench.plot.text import token_text
 from workbench.widgets.markup import Html, join, span
+
+
+def token_chip(token: bytes | str, kind: str = "plain", *, tooltip: str = "") -> Html:
+    """One token. `kind` is plain, context, drafted, accepted, rejected or faded."""
+    return span(f"token {kind}", token_text(token), title=tooltip)
+
+
+def token_run(tokens: Sequence[bytes], kinds: str | Iterable[str], before: bytes = b"") -> Html:
+    """Tokens that follow each other in a text, all of one kind or each of its own."""
+    each = itertools.repeat(kinds) if isinstance(kinds, str) else kinds
+    return with_characters(tokens, map(token_chip, tokens, each), before)
 
 
 def with_characters(tokens: Iterable[bytes], chips: Iterable[Html], before: bytes = b"") -> Html:

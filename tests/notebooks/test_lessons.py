@@ -1,0 +1,265 @@
+"""The notebooks that need no model, each run once in a browser with every engine hidden."""
+
+import re
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.notebooks.lab import PANEL
+
+DRAWN = {
+    "nocopy": "Nodes on the heap",
+    "outermap": "Entries",
+    "innervector": "binary search",
+    "constmap": "Three values, XORed",
+    "precheck": "First, the precheck",
+    "tuned": "The row's slots",
+}
+
+
+@pytest.fixture(scope="class")
+def notebook(lab, request):
+    with lab.run(request.cls.name, engines=False) as opened:
+        yield opened
+
+
+class TestStartHere:
+    name = "01_start_here"
+
+    def test_stepping_reaches_the_model_s_verdict_and_goes_back(self, notebook):
+        stepper, bench = notebook.widget("draft-stepper"), notebook.widget("bench")
+        stepper.get_by_label("Longest draft").fill("1")
+        expect(bench).to_contain_text("guess 1")
+        expect(notebook.widget("reasons")).to_contain_text("✓")
+        stepper.get_by_role("button", name="Step").click()
+        expect(bench).to_contain_text("2 tokens from one pass")
+        expect(bench.locator(".wb-draft .wb-accepted")).to_have_count(1)
+        stepper.get_by_role("button", name="Back").click()
+        expect(bench.locator(".wb-draft .wb-drafted")).to_have_count(1)
+        stepper.get_by_role("button", name="Reset limits").click()
+
+    def test_play_moves_on_and_pause_stops(self, notebook):
+        stepper, title = (
+            notebook.widget("draft-stepper"),
+            notebook.widget("bench").locator("b").first,
+        )
+        before = title.inner_text()
+        stepper.get_by_role("button", name="Play").click()
+        expect(title).not_to_have_text(before)
+        stepper.get_by_role("button", name="Pause").click()
+        expect(stepper.get_by_role("button", name="Play")).to_be_visible()
+
+    def test_own_text_is_shown_as_text_and_a_limit_changes_its_draft(self, notebook):
+        stepper, bench = notebook.widget("draft-stepper"), notebook.widget("bench")
+        stepper.get_by_label("Static cache").uncheck()
+        stepper.locator("textarea").first.fill(
+            " one two three one two four one two five <img src=x>"
+        )
+        expect(notebook.widget("text")).to_contain_text("<img␣src=x>")
+        assert notebook.widget("text").locator("img").count() == 0
+        stepper.locator('[data-pick="token 8"]').click()
+        expect(bench).to_contain_text("It was a tie")
+        stepper.locator('[data-pick="limit context 2"]').click()
+        expect(stepper.locator("select")).to_have_value("context, n = 2")
+        stepper.get_by_label("Share (%)").fill("51")
+        expect(notebook.widget("reasons")).to_contain_text("50% < 51%")
+        expect(stepper).to_contain_text("the best of each list misses a limit")
+
+    def test_a_character_is_written_over_its_bytes_and_nothing_runs_off_the_edge(self, notebook):
+        stepper, size = notebook.widget("draft-stepper"), notebook.page.viewport_size
+        notebook.page.set_viewport_size({"width": 800, "height": size["height"]})
+        stepper.locator("textarea").first.fill("鸚鵡 and 🦜 say antidisestablishmentarianism " * 3)
+        expect(notebook.widget("text").locator(".wb-over", has_text="🦜")).to_have_count(3)
+        stepper.get_by_role("button", name="Next draft").click()
+        for part in ("bench", "reasons"):
+            # Found and measured in one step, since a redraw replaces the part.
+            overflow = f"""all => {{
+              const box = all.querySelector('.wb-{part}').parentElement;
+              return box.scrollWidth - box.clientWidth;
+            }}"""
+            assert stepper.evaluate(overflow) <= 0
+        notebook.page.set_viewport_size(size)
+
+    def test_the_answer_is_computed(self, notebook):
+        expect(notebook.widget("answer")).to_contain_text("% of this text")
+
+
+class TestFollowers:
+    name = "02_followers"
+
+    def test_every_figure_and_the_answer_are_drawn(self, notebook):
+        figures = notebook.figures()
+        assert [figure["traces"] for figure in figures] == [2, 3, 2, 3, 3, 3]
+        assert "64" in figures[0]["text"]  # the published share with a single follower
+        expect(notebook.widget("answer")).to_contain_text(
+            re.compile(r"\d+% of 2-grams have a single")
+        )
+
+    def test_two_words_show_their_followers(self, notebook):
+        words, lookup = notebook.page.get_by_label("What follows"), notebook.widget("lookup")
+        words.fill("return self")
+        expect(lookup.locator(".wb-context")).to_have_text(["␣return", "␣self"])
+        expect(lookup.locator(".wb-plain").first).to_have_text(re.compile(r"^\._?$"))
+        words.fill("")
+        expect(lookup.get_by_role("alert")).to_contain_text("two tokens")
+        words.fill("<b>$x$</b>")
+        expect(lookup).to_contain_text("<b>$x$</b>")
+        expect(lookup.get_by_role("alert")).to_have_count(0)
+        words.fill("🦜")
+        expect(lookup.locator(".wb-over", has_text="🦜")).to_be_visible()
+
+    def test_a_click_on_a_bar_shows_examples(self, notebook):
+        notebook.click_mark(notebook.widget("explorer").locator(".bars .point path").nth(1))
+        expect(notebook.widget("examples")).to_contain_text("With 2 followers")
+        followers = notebook.widget("examples").locator("tbody tr").first.locator(".wb-plain")
+        expect(followers).to_have_count(2)
+
+    def test_a_click_above_a_low_bar_counts(self, notebook):
+        bar = notebook.widget("explorer").locator(".bars .point path").nth(7)
+        bar.scroll_into_view_if_needed()
+        box = bar.bounding_box()
+        notebook.page.mouse.move(box["x"] + box["width"] / 2, box["y"] - 100)
+        expect(notebook.page.locator(".hovertext").first).to_be_visible()
+        notebook.page.mouse.click(box["x"] + box["width"] / 2, box["y"] - 100)
+        expect(notebook.widget("examples")).to_contain_text("With 33–64 followers")
+
+    def test_ones_own_file_joins_the_plot(self, notebook, lab):
+        explorer = notebook.widget("explorer")
+        (lab.folder / "<i>mine.txt").write_text("one fish two fish red fish blue fish\n" * 9)
+        explorer.get_by_label("Corpus or cache").fill("absent.txt")
+        explorer.get_by_role("button", name="Add to the plot").click()
+        expect(explorer.get_by_role("alert")).to_contain_text("There is no corpus absent.txt")
+        explorer.get_by_label("Corpus or cache").fill("<i>mine.txt")
+        explorer.get_by_role("button", name="Add to the plot").click()
+        expect(explorer.locator(".barlayer .trace")).to_have_count(3)
+        expect(explorer.locator(".legend")).to_contain_text("<i>mine.txt")
+        explorer.get_by_label("Draw the").select_option("long tail")
+        expect(explorer.locator(".scatterlayer .trace")).to_have_count(4)
+
+    def test_figures_follow_the_theme(self, notebook):
+        label = notebook.page.locator(".wb-figure .legendtext").first
+        expect(label).to_have_css("fill", "rgb(31, 35, 40)")
+        notebook.set_theme("dark")
+        expect(label).to_have_css("fill", "rgb(232, 235, 239)")
+        notebook.set_theme("light")
+
+
+class TestStages:
+    name = "03_stages"
+
+    def test_next_steps_through_every_stage(self, notebook):
+        stepper, layout = notebook.widget("stage-stepper"), notebook.widget("layout")
+        expect(layout).to_contain_text("A copy of")
+        forward = stepper.get_by_role("button", name="Next")
+        for stage, words in DRAWN.items():
+            forward.click()
+            expect(stepper.locator(".wb-title")).to_contain_text(f"{stage} is ")
+            expect(layout).to_contain_text(words)
+            expect(layout.locator(".wb-found").first).to_be_visible()
+            expect(stepper.locator('.wb-line[data-mark="+"]').first).to_be_attached()
+            expect(stepper.locator(".wb-work").first).to_contain_text(stage)
+        expect(forward).to_be_disabled()
+        expect(stepper.locator(".trace .js-fill")).to_have_count(7)
+
+    def test_the_cache_and_the_2_gram_are_controls(self, notebook):
+        stepper = notebook.widget("stage-stepper")
+        stepper.get_by_role("button", name="tuned").click()
+        stepper.get_by_label("Corpus size").select_option(label="0.3 MB")
+        expect(stepper.locator(".wb-subtitle")).to_contain_text("from 0.3 MB")
+        stepper.get_by_label("Static cache").uncheck()
+        expect(notebook.widget("layout")).to_contain_text("The 2-gram's node")
+        stepper.get_by_label("2-gram").fill("a")
+        expect(stepper.locator(".wb-error")).to_contain_text("two tokens")
+        stepper.get_by_role("button", name="never seen").click()
+        expect(notebook.widget("layout")).to_contain_text("No node")
+
+    def test_the_ideas_of_tuned_come_one_at_a_time(self, notebook):
+        ideas = notebook.widget("ideas")
+        ideas.get_by_role("button", name="Next").click()
+        expect(ideas.locator('.wb-line[data-mark="▸"]').first).to_contain_text("USES(IDEA_")
+        expect(ideas.locator(".trace .js-fill")).to_have_count(3)
+
+    def test_both_experiments_and_the_answer_are_there(self, notebook):
+        titles = " ".join(figure["title"] for figure in notebook.figures())
+        assert "innervector_textbook takes" in titles and "outermap_doubling takes" in titles
+        expect(notebook.widget("answer")).to_contain_text("the same in every stage")
+
+
+class TestYourOwnStage:
+    name = "07_your_own_stage"
+
+    def test_faults_are_reported_in_their_cells_and_the_kernel_goes_on(self, notebook):
+        trials = notebook.widget("trial")
+        expect(trials).to_contain_text(
+            ["✓ Identical", "✗ Its drafts differ", "✗ It crashed", "✓ Ident"]
+        )
+        assert notebook.widget("difference").locator(".wb-token").count() > 2
+        clearly_faster = any("faster, at" in text for text in trials.all_inner_texts())
+        headline = "× as fast" if clearly_faster else "Not yet: no part is clearly faster"
+        expect(notebook.widget("answer")).to_contain_text(headline)
+
+    def test_a_sound_stage_is_raced(self, notebook):
+        first, second = notebook.figures()
+        assert {"yours", "innervector", "precheck", "tuned"} <= set(first["text"])
+        assert "your precheck part" in second["title"]
+
+
+class TestWorkshop:
+    name = "08_workshop"
+
+    def test_it_opens_unsolved_with_its_solutions_folded(self, notebook):
+        expect(notebook.widget("note").filter(has_text="Predict first")).to_have_count(6)
+        expect(notebook.widget("answer")).to_contain_text("solved 0 of 6")
+        solutions = notebook.page.locator(".jp-RenderedMarkdown details")
+        expect(solutions).to_have_count(6)
+        expect(solutions.first.locator("pre")).to_be_hidden()
+        solutions.first.locator("summary").click()
+        expect(solutions.first.locator("pre")).to_be_visible()
+
+    def test_an_answer_is_checked_beside_its_prediction(self, notebook):
+        notebook.page.evaluate(
+            f"""source => {{
+              const cells = {PANEL}.content;
+              cells.activeCellIndex = cells.widgets.findIndex(cell =>
+                cell.model.sharedModel.getSource().includes('workshop.check(1'));
+              cells.activeCell.model.sharedModel.setSource(source);
+            }}""",
+            'workshop.check(1, "or not to be or", "or not to be that")',
+        )
+        notebook.command("notebook:run-cell")
+        verdict = notebook.widget("answer").first
+        expect(verdict).to_contain_text("measurement is right")
+        expect(verdict).to_contain_text("or not to be or")
+
+
+class TestClaims:
+    name = "09_claims"
+
+    def test_it_draws_the_recorded_run_and_answers(self, notebook):
+        assert len(notebook.figures()) == 7
+        expect(notebook.widget("answer")).to_contain_text("claims that could be tested")
+
+    def test_a_verdict_can_be_picked(self, notebook):
+        ledger = notebook.widget("ledger")
+        button = ledger.get_by_role("button", name="same direction")
+        count = int(button.inner_text().split("(")[1].split(")")[0])
+        button.click()
+        expect(ledger.locator(".wb-verdict")).to_have_text(["same direction"] * count)
+        assert count > 0
+
+
+class TestYourLog:
+    name = "10_your_log"
+
+    def test_it_shows_where_the_recorded_answers_gain(self, notebook):
+        chats, turns, kinds, positions = notebook.figures(notebook.page.locator(".jp-Notebook"))
+        assert re.search(r"is faster on \d+ of 12 conversations", chats["title"])
+        assert "on later ones" in turns["title"]
+        assert re.search(r"× on code, and [\d.]+× on prose", kinds["title"])
+        assert "published" in kinds["subtitle"]
+        assert {"adaptive", "suffix"} <= set(positions["names"])
+
+    def test_it_gives_the_papers_numbers_and_an_answer(self, notebook):
+        tables = notebook.page.locator(".wb-table")
+        expect(tables).to_have_text([re.compile(r"^drafter.*overall.*adaptive\d")] * 2)
+        expect(notebook.widget("answer")).to_contain_text(re.compile(r"gives [\d.]+× on this log"))
