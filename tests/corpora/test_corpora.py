@@ -9,7 +9,7 @@ from tests.support import reference_file
 from tests.text.samples import PROSE
 from workbench.core import progress, store
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.corpora import builtin, text_corpus
+from workbench.corpora import builtin
 from workbench.text import hub
 
 
@@ -82,7 +82,7 @@ def test_tokens_are_stored_by_content_and_rebuilt_if_damaged(prose, empty_cache,
     entry.write_bytes(entry.read_bytes()[:-4] + b"\1\0\0\0")
     with pytest.warns(WorkbenchWarning, match="damaged"):
         assert np.array_equal(prose.tokens(), streamed)
-    monkeypatch.setattr(text_corpus, "encode_stream", None)
+    monkeypatch.setattr("workbench.corpora.corpus.encode_stream", None)
     renamed = wb.corpus(prose.files[0].rename(empty_cache / "other"), tokenizer=prose.tokenizer)
     assert np.array_equal(renamed.tokens(), streamed)
     assert np.array_equal(np.concatenate(list(renamed.token_blocks())), streamed)
@@ -113,6 +113,16 @@ def test_ids_need_no_tokenizer(tmp_path, dtype):
     assert corpus.tokenizer is None and corpus.key == wb.corpus(range(100)).key
     assert corpus.static_part.tokens().tolist() == list(range(80))
     assert corpus.replay_part.prefix(8e-6).tokens().tolist() == [80, 81]
+
+
+@pytest.mark.parametrize("count", [5, 9, 1001, 600_001])
+def test_parts_of_ids_hold_whole_ids_even_if_they_look_like_spaces(tmp_path, count):
+    ids = np.resize([0x20, 0x0A, 0x0A0A0A], count) % 2**21
+    np.save(tmp_path / "ids.npy", ids)
+    for corpus in (wb.corpus(ids), wb.corpus(tmp_path / "ids.npy")):
+        assert np.array_equal(corpus.static_part.tokens(), ids[: count - count // 5])
+        assert np.array_equal(corpus.replay_part.tokens(), ids[count - count // 5 :])
+        assert corpus.prefix(11e-6).tokens().tolist() == [0x20, 0x0A]
 
 
 @pytest.mark.parametrize(

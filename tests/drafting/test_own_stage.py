@@ -4,10 +4,22 @@ import pytest
 
 import workbench as wb
 from tests.native.builds import SPIN_BEFORE_MAIN
+from workbench.core.display import Shown
 from workbench.core.progress import reporting_to
-from workbench.drafting import probe_programs
+from workbench.core.settings import quick_mode
+from workbench.drafting import probe_programs, stage_parts
 from workbench.drafting.own_stage import _SANITIZER, replay_plan
-from workbench.widgets.steppers import listings
+
+
+@pytest.fixture(autouse=True)
+def quick():
+    with quick_mode(True):
+        yield
+
+
+@pytest.fixture(scope="module")
+def stdlib():
+    return wb.corpus("stdlib")
 
 
 def precheck(body, **options):
@@ -19,11 +31,11 @@ def precheck(body, **options):
     return wb.own_stage(source, part="precheck", repeats=1, **options)
 
 
-@pytest.mark.parametrize("part", listings.parts_of("precheck"))
+@pytest.mark.parametrize("part", stage_parts.parts_of("precheck"))
 def test_a_built_in_part_pasted_back_drafts_as_the_library_does(part, stdlib):
-    source = listings.source_of(listings.part_file(part, "precheck"))
+    source = stage_parts.source_of(stage_parts.part_file(part, "precheck"))
     trial = wb.own_stage(source, part=part, repeats=1)
-    assert trial.identical and not trial.warnings, trial.html()
+    assert trial.identical and not trial.warnings, Shown.view(trial)[0]
     plan = replay_plan(stdlib)
     library = wb.replay(plan.ids, static=plan.static, repeats=1)
     assert set(trial.runs["stage"]) == {"precheck", "tuned", "yours"}
@@ -54,7 +66,7 @@ def test_a_compile_error_names_the_line_and_is_text():
     trial = precheck("return <script>;")
     assert trial.problem == "It does not compile."
     assert "your_part.h:3:" in trial.detail and "/tmp" not in trial.detail
-    assert "<script>" not in trial.html()
+    assert "<script>" not in Shown.view(trial)[0]
 
 
 @pytest.mark.parametrize(
@@ -71,7 +83,7 @@ def test_a_stage_that_does_not_finish_is_reported(body, words):
 
 
 def test_a_leak_is_stopped_however_much_the_kernel_once_held(monkeypatch):
-    np.ones(2**28)
+    np.ones(2**25)  # 268 MB
     monkeypatch.setattr("workbench.drafting.own_stage._MOST_MEGABYTES", 50)
     leak = "static char *volatile block; block = malloc(1 << 16); memset(block, 1, 1 << 16);"
     assert "never freed" in precheck(f"{leak} return true;").problem

@@ -17,7 +17,6 @@ from huggingface_hub import constants, file_download
 
 import workbench as wb
 from tests.models import tiny
-from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.progress import reporting_to
 from workbench.corpora import builtin
@@ -89,12 +88,6 @@ def test_a_file_that_is_here_asks_nothing(server):
     server.requests = 0
     assert [hub.download(repo, "file") for repo in ("owner/repo", "owner/other")] == [ours, theirs]
     assert server.requests == 0
-
-
-def test_a_download_of_the_first_release_is_still_used(server):
-    key = store.key_of("owner/repo", "folder/file", None, None)[:16]
-    earlier = store.stored("downloads", key, "-file", lambda path: path.write_text("earlier"))
-    assert (hub.download("owner/repo", "folder/file"), server.requests) == (earlier, 0)
 
 
 @pytest.mark.parametrize(

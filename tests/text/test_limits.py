@@ -7,7 +7,7 @@ import pytest
 
 import workbench as wb
 from workbench.core.errors import InputError
-from workbench.corpora import corpus_base
+from workbench.corpora import corpus
 
 CAPPED = """
 import resource, sys, psutil, workbench as wb
@@ -51,6 +51,6 @@ def test_inputs_past_their_limits_are_refused_within_a_gigabyte(tmp_path):
 
 def test_a_corpus_larger_than_memory_is_not_loaded_whole(tmp_path, monkeypatch):
     (path := tmp_path / "text.txt").write_text("some words\n" * 100)
-    monkeypatch.setattr(corpus_base, "total_bytes", lambda: 1000)
+    monkeypatch.setattr(corpus, "total_bytes", lambda: 1000)
     with pytest.raises(InputError, match="too much to hold"):
         wb.corpus(path).tokens()

@@ -1,24 +1,24 @@
-"""Where a corpus's text comes from. A source yields it as blocks of UTF-8, as often as asked."""
+"""What a corpus is read from. A source yields blocks of bytes, as often as it is asked."""
 
 import re
-import unicodedata
-import warnings
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-from workbench.chats import log_files, logs
-from workbench.core import store
-from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.text import decoding, tables
+from workbench.chats.logs import corpus_rows as chat_texts
+from workbench.core.errors import InputError
+from workbench.corpora.columns import column_texts, narrow_parquet_rows
+from workbench.text import files, rows
 from workbench.text.vocabulary import utf8, without_surrogates
 
 Reading = Literal["text", "exact", "llama"]
+Kind = Literal["plain", "json", "parquet", "chats"]
 
 # A cut looks this far back for the end of a line.
 _LONGEST_LINE = 1 << 16
+_ESCAPE = re.compile(rb"\\(x[0-9A-Fa-f]{2}|x[-+ \t-\r][0-9A-Fa-f]|.)", re.DOTALL)
+_ESCAPED = {b"n": b"\n", b"r": b"\r", b"t": b"\t", b"'": b"'", b'"': b'"', b"\\": b"\\"}
 
 
 @dataclass(frozen=True)
@@ -35,12 +35,17 @@ class Options:
         if self.column is not None and not (isinstance(self.column, str) and self.column):
             raise InputError(f"column must be a column's name, not {self.column!r}.")
         if self.encoding is not None:
-            decoding.check_encoding(self.encoding)
+            try:
+                "a".encode(self.encoding)
+            except (LookupError, TypeError, ValueError):
+                raise InputError(
+                    f"{self.encoding!r} is not an encoding. Give one such as cp1251 or shift_jis."
+                ) from None
             if self.reading != "text":
                 raise InputError(f"Reading {self.reading!r} decodes nothing; leave out encoding.")
 
 
-class TextSource(Protocol):
+class Source(Protocol):
     def blocks(self) -> Iterator[bytes]: ...
 
     def files(self) -> list["File"]: ...
@@ -73,27 +78,31 @@ class Document:
 
     file: File
     options: Options
-    kind: Literal["plain", "json", "parquet", "chats"] = "plain"
+    kind: Kind = "plain"
 
     def blocks(self) -> Iterator[bytes]:
         self.file.require_unchanged()
-        path, options = self.file.path, self.options
-        if self.kind == "plain" and options.reading != "text":
-            yield from decoding.unpacked_blocks(path)
-        elif self.kind == "plain":
-            yield from map(utf8, decoding.decoded(path, options.encoding))
-        else:
-            if self.kind == "chats":
-                rows = logs.corpus_rows(path, options.encoding)
-            elif self.kind == "json":
-                rows = tables.json_rows(path, decoding.decoded(path, options.encoding))
-            else:
-                rows = tables.parquet_rows(path, options.column)
-            for text in gathered(tables.row_texts(path, rows, options.column)):
-                if options.reading == "text":
+        if self.kind != "plain":
+            lines = (text if text.endswith(("\n", "\r")) else f"{text}\n" for text in self._cells())
+            for text in gathered(lines):
+                if self.options.reading == "text":
                     text = text.replace("\r\n", "\n").replace("\r", "\n")
                 yield without_surrogates(text).encode()
+        elif self.options.reading == "text":
+            yield from map(utf8, files.text_blocks(self.file.path, self.options.encoding))
+        else:
+            yield from files.byte_blocks(self.file.path)
         self.file.require_unchanged()
+
+    def _cells(self) -> Iterator[str]:
+        path, column, encoding = self.file.path, self.options.column, self.options.encoding
+        if self.kind == "chats":
+            return (text for _, text in chat_texts(path, encoding) if text)
+        if self.kind == "json":
+            table = rows.undamaged(rows.read_rows(path, "json", encoding=encoding))
+        else:
+            table = narrow_parquet_rows(path, column)
+        return filter(None, column_texts(path, table, column))
 
     def files(self) -> list[File]:
         return [self.file]
@@ -106,7 +115,7 @@ class Document:
 class Joined:
     """One source after another. With `whole_lines`, each ends with a line end."""
 
-    parts: tuple[TextSource, ...]
+    parts: tuple[Source, ...]
     whole_lines: bool = True
 
     def blocks(self) -> Iterator[bytes]:
@@ -129,7 +138,7 @@ class Joined:
 class Span:
     """The bytes of `whole` from `start` up to `end`."""
 
-    whole: TextSource
+    whole: Source
     start: int
     end: int
 
@@ -151,7 +160,7 @@ class Span:
         return ["span", self.start, self.end, self.whole.recipe()]
 
 
-def cut_before(source: TextSource, limit: int) -> int | None:
+def cut_before(source: Source, limit: int) -> int | None:
     """The last line end within `limit` bytes, or in a long line the last character's end.
 
     None if the text is no longer than `limit`.
@@ -168,7 +177,7 @@ def cut_before(source: TextSource, limit: int) -> int | None:
     return start + cut
 
 
-def expected_size(source: TextSource) -> int:
+def expected_size(source: Source) -> int:
     """A guess for a progress bar, made without reading."""
     if isinstance(source, Span):
         return max(min(source.end, expected_size(source.whole)) - source.start, 0)
@@ -182,90 +191,27 @@ def gathered(texts: Iterable[str]) -> Iterator[str]:
     for text in texts:
         batch.append(text)
         length += len(text)
-        if length >= decoding.BLOCK_BYTES:
+        if length >= files.BLOCK_BYTES:
             yield "".join(batch)
             batch, length = [], 0
     yield "".join(batch)
 
 
-def open_file(path: Path, options: Options, *, in_folder: bool = False) -> Document:
-    """Tells by content and name what kind of file this is."""
-    start = decoding.first_block(path)
-    file = File.at(path)
-    may_be_log = options.column is None and options.reading == "text"
-    if may_be_log and logs.is_log(path, start, options.encoding):
-        return Document(file, options, "chats")
-    if log_files.is_parquet(path, start):
-        return Document(file, options, "parquet")
-    named = tables.JSON_NAME.search(path.name)
-    if options.column is not None:
-        if named or (not in_folder and re.match(rb"[\s\0\xef\xbb\xbf\xfe\xff]*[\[{]", start)):
-            return Document(file, options, "json")
-        raise decoding.NotTextError(
-            f"{path} is neither JSON Lines nor Parquet, so it has no columns.",
-            "Leave out --column.",
-        )
-    if options.reading != "text":
-        return Document(file, options)
-    if named and (named["lines"] or (not in_folder and _starts_with_row(path, options))):
-        return Document(file, options, "json")
-    if not in_folder:
-        _announce_raw([path])
-    return Document(file, options)
+def as_llama_cpp_reads(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """What llama.cpp's `-f` does: drops one final LF, then expands backslash escapes."""
+    held = b""
+    for block in blocks:
+        data = held + block
+        # The end may be the final LF or half an escape, so it waits for the next block.
+        cut = max(len(data) - 5, 0)
+        if b"\\" in data[max(cut - 3, 0) : cut]:
+            crossing = (e.start() for e in _ESCAPE.finditer(data) if e.start() < cut < e.end())
+            cut = next(crossing, cut)
+        yield _ESCAPE.sub(_unescaped, data[:cut])
+        held = data[cut:]
+    yield _ESCAPE.sub(_unescaped, held.removesuffix(b"\n"))
 
 
-def _announce_raw(plain: list[Path]) -> None:
-    if structured := [path for path in plain if log_files.TABLE_NAME.search(path.name)]:
-        others = f" and {len(structured) - 1:,} more" if structured[1:] else ""
-        warnings.warn(
-            f"Reading {structured[0]}{others} as raw text, keys and punctuation included, since "
-            "the layout is not one that we know. For JSON, --column picks the text.",
-            WorkbenchWarning,
-            stacklevel=1,
-        )
-
-
-def _starts_with_row(path: Path, options: Options) -> bool:
-    texts = decoding.decoded(path, options.encoding)
-    try:
-        return tables.has_usual_column(next(tables.json_rows(path, texts), (None, None))[1])
-    except InputError:
-        return False
-
-
-def open_folder(folder: Path, options: Options) -> tuple[Joined, dict[str, int]]:
-    """Its files in order of name, and how many entries were skipped for each reason."""
-    documents: list[Document] = []
-    skipped: Counter[str] = Counter()
-    for path in _walk(folder, skipped):
-        try:
-            document = open_file(path, options, in_folder=True)
-            if document.kind == "plain":
-                decoding.require_text(path, options.encoding)
-            documents.append(document)
-        except decoding.NotTextError:
-            skipped["binary" if options.column is None else "without columns"] += 1
-    if options.reading == "text":
-        _announce_raw([one.file.path for one in documents if one.kind == "plain"])
-    if skipped:
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(skipped.items()))
-        warnings.warn(
-            f"{folder}: reading {len(documents):,} files and skipping {skipped.total():,} "
-            f"({reasons}).",
-            WorkbenchWarning,
-            stacklevel=4,
-        )
-    return Joined(tuple(documents), whole_lines=options.reading == "text"), dict(skipped)
-
-
-def _walk(folder: Path, skipped: Counter[str]) -> Iterator[Path]:
-    # macOS may store accented names decomposed; the order must not depend on that.
-    for path in sorted(folder.iterdir(), key=lambda p: (unicodedata.normalize("NFC", p.name), p)):
-        if path.name.startswith("."):
-            skipped["hidden"] += 1
-        elif path.is_file():
-            yield path
-        elif not path.is_dir() or path.is_symlink():
-            skipped["links to folders or special"] += 1
-        elif not path.samefile(store.cache_dir()):
-            yield from _walk(path, skipped)
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    code = escape[1]
+    return bytes([int(code[1:], 16) % 256]) if len(code) == 3 else _ESCAPED.get(code, escape[0])

@@ -1,7 +1,6 @@
 """llama.cpp's n-gram drafter, as any of the stages."""
 
 import time
-from typing import TYPE_CHECKING
 
 from workbench.core import store
 from workbench.core.binding import Handle, lib, long_call, new, on_thread, query, text
@@ -12,9 +11,8 @@ from workbench.drafting.caches.records import warn_of_saturation
 from workbench.drafting.limits import Limits, native_limits
 from workbench.drafting.native_drafter import NativeDrafter
 from workbench.drafting.stages import DEFAULT_STAGE, TUNED_LADDER, checked_stage
-
-if TYPE_CHECKING:
-    from workbench.text.tokenizers import TokenizerSource
+from workbench.text import tokenizers
+from workbench.text.tokenizers import TokenizerSource
 
 CacheSource = Cache | store.PathLike | None
 
@@ -33,7 +31,7 @@ class Drafter(NativeDrafter):
         static: CacheSource = None,
         dynamic: CacheSource = None,
         limits: Limits | None = None,
-        tokenizer: "TokenizerSource" = None,
+        tokenizer: TokenizerSource = None,
     ) -> None:
         self.stage = checked_stage(stage)
         self._static, earlier = checked_caches(static, dynamic, tokenizer)
@@ -75,14 +73,12 @@ class Drafter(NativeDrafter):
 
 
 def checked_caches(
-    static: CacheSource, dynamic: CacheSource, tokenizer: "TokenizerSource"
+    static: CacheSource, dynamic: CacheSource, tokenizer: TokenizerSource
 ) -> tuple[Cache | None, Cache | None]:
     caches = [None if source is None else open_cache(source) for source in (static, dynamic)]
     if tokenizer is not None:
-        from workbench.text.tokenizers import tokenizer as load_tokenizer
-
         for cache in filter(None, caches):
-            cache.require_tokenizer(load_tokenizer(tokenizer))
+            cache.require_tokenizer(tokenizers.tokenizer(tokenizer))
     return caches[0], caches[1]
 
 

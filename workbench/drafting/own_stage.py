@@ -13,11 +13,11 @@ import polars as pl
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
 from workbench.core.host.conditions import measuring
-from workbench.core.provenance import DRAFTING, with_origin
-from workbench.core.settings import defaults
+from workbench.core.provenance import MEASURED_DRAFTING
+from workbench.core.settings import sized
 from workbench.core.statistics import take_turns
-from workbench.corpora.corpora import Corpus, CorpusSource
-from workbench.corpora.corpora import corpus as open_corpus
+from workbench.corpora.corpus import Corpus, CorpusSource
+from workbench.corpora.corpus import corpus as open_corpus
 from workbench.drafting import probe_programs, stage_parts
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.probe_programs import CompileError, ReplayPlan, RunError
@@ -62,7 +62,7 @@ def own_stage(
     rivals = stage_names([stage, *stage_names(against or "tuned")])
     if strangers := set(rivals) - set(STAGES):
         raise InputError(f"{strangers.pop()} cannot be raced; choose from {', '.join(STAGES)}.")
-    repeats = defaults().trial_repeats if repeats is None else repeats
+    repeats = sized(7, 2) if repeats is None else repeats
     repeats = whole_number("repeats", repeats, 1, MOST_REPEATS)
     if not isinstance(seconds, Real) or not 0 < float(seconds) <= 3600:
         raise InputError(f"seconds must be above 0 and at most 3600, not {seconds!r}.")
@@ -80,7 +80,7 @@ def own_stage(
             if trial.identical:
                 with measuring() as trial.cautions:
                     runs = _race(folder / "runner", plan, stage, rivals, repeats)
-                trial.runs = with_origin(runs, DRAFTING)
+                trial.runs = MEASURED_DRAFTING.stamp(runs)
         except CompileError as error:
             trial.fail("It does not compile.", _without_folder(str(error), folder))
         except RunError as error:
@@ -91,7 +91,7 @@ def own_stage(
 
 def replay_plan(corpus: Corpus, seconds: float = 5) -> ReplayPlan:
     """Short enough for `baseline` to play within the default time."""
-    static_mb, text_mb = defaults().trial_mb
+    static_mb, text_mb = sized((25, 0.12), (1, 0.04))
     text = corpus.replay_part.prefix(text_mb)
     ctx = fitted_ctx(text)
     static = build_cache(corpus.static_part.prefix(static_mb))

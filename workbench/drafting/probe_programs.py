@@ -32,6 +32,7 @@ _COUNTING = ("-include", "probe/count.h")
 _SHARED_FOLDERS = ("base", "formats", "formats/native")
 # As in probe/program.h.
 _TOO_LONG, _TOO_LARGE = 90, 91
+_STOPPED_AT_A_LIMIT = (_TOO_LONG, _TOO_LARGE, -signal.SIGXFSZ, -signal.SIGXCPU)
 # The runner's watchdog starts in main, so a runner that spins before that is stopped from outside.
 _WITH_DEADLINE = ("/bin/sh", "-c", 'ulimit -c 0; ulimit -S -t "$0"; exec "$@"')
 _GRACE_SECONDS = 5
@@ -180,13 +181,7 @@ class ReplayPlan:
             run = run_program(f"Running {stages_and_paths[0]}", command, _environment())
             printed, answer = _text_of(folder / "printed.txt"), _text_of(folder / "answer.json")
         if run.returncode or not answer:
-            crashed = run.returncode not in (
-                0,
-                _TOO_LONG,
-                _TOO_LARGE,
-                -signal.SIGXFSZ,
-                -signal.SIGXCPU,
-            )
+            crashed = run.returncode not in (0, *_STOPPED_AT_A_LIMIT)
             raise RunError(self._ending(run.returncode), printed or run.stderr, crashed=crashed)
         return json.loads(answer), printed
 

@@ -6,20 +6,14 @@ from typing import Any
 from workbench.core.binding import as_python, lib, long_call, new
 from workbench.core.checks import TokenArray
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.corpora.corpora import Corpus
+from workbench.corpora.corpus import Corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.drafter import Drafter
 from workbench.drafting.limits import Limits
 
 MOST_REPEATS = 1000
+USUAL_CTX = 4096
 _FEWEST_TOKENS = 32
-
-
-class _Unstated(int):
-    """A default that can be told from the same number given on purpose."""
-
-
-USUAL_CTX: int = _Unstated(4096)
 
 
 def replay_once(
@@ -51,10 +45,10 @@ def with_rates(totals: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def fitted_ctx(source: Corpus, ctx: int = USUAL_CTX) -> int:
-    """The default shrinks to fit a short text, with a warning. A ctx that was asked for stays."""
-    if not isinstance(ctx, _Unstated) or (tokens := len(source.tokens())) > ctx:
-        return int(ctx)
+def fitted_ctx(source: Corpus) -> int:
+    """The usual ctx, or with a warning a smaller one that fits a short text."""
+    if (tokens := len(source.tokens())) > USUAL_CTX:
+        return USUAL_CTX
     if tokens < _FEWEST_TOKENS:
         raise InputError(
             f"{source.name} has {tokens} tokens, and a replay needs {_FEWEST_TOKENS} or more. "
@@ -62,7 +56,7 @@ def fitted_ctx(source: Corpus, ctx: int = USUAL_CTX) -> int:
         )
     message = (
         f"{source.name} has only {tokens:,} tokens, so it is replayed as one chunk, with "
-        f"ctx = {tokens - 1:,} in place of {ctx:,}. Timings of so little text are rough."
+        f"ctx = {tokens - 1:,} in place of {USUAL_CTX:,}. Timings of so little text are rough."
     )
     warnings.warn(message, WorkbenchWarning, stacklevel=3)
     return tokens - 1

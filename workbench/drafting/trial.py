@@ -41,26 +41,26 @@ class Trial:
         return self.steps > 0 and not self.problem
 
     @property
-    def speed_up(self) -> float | None:
-        """Over `stage`, if it was raced."""
-        return None if self.runs is None else self._gain(self.runs).value
+    def gain(self) -> statistics.Estimate | None:
+        """The speed-up over `stage` with its interval, if it was raced."""
+        if self.runs is None:
+            return None
+        return statistics.ratio_in(self.runs, "us_per_drafted", "stage", self.stage, YOURS)
 
-    def _gain(self, runs: pl.DataFrame) -> statistics.Estimate:
-        return statistics.ratio_in(runs, "us_per_drafted", "stage", self.stage, YOURS)
+    @property
+    def speed_up(self) -> float | None:
+        return None if (gain := self.gain) is None else gain.value
 
     def fail(self, problem: str, detail: str = "") -> None:
         self.problem, self.detail = problem, detail
 
     def __repr__(self) -> str:
-        if self.runs is None:
+        if (gain := self.gain) is None:
             return self.problem
         return (
             f"Identical drafts in all {self.steps:,} steps. "
-            f"Against {self.stage}: {self._gain(self.runs).speed_words()}."
+            f"Against {self.stage}: {gain.speed_words()}."
         )
-
-    def html(self) -> str:
-        return Shown.view(self)[0]
 
     def _ipython_display_(self) -> None:
         from IPython.display import display

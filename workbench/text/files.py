@@ -36,7 +36,7 @@ _CONTROL = re.compile(b"[\0-\x06\x0e-\x19\x1c-\x1f]")
 _MARKED = ("utf-8-sig", "utf-16", "utf-32")
 _READ_UNASKED = (*_MARKED, "utf-8", "utf-16-le", "utf-16-be", "cp1252")
 # Offered to chardet so that it need not call them Windows-1252. The user has to name them.
-_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp949", "gb18030")
+_OTHER_SCRIPTS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "cp932", "cp949", "gb18030")
 _SAVE_AS_UTF8 = "Save it as UTF-8. For a corpus you can name its encoding instead, with encoding=."
 
 

@@ -11,7 +11,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.progress import has_listener, progress
 
@@ -33,11 +32,6 @@ def download(
     """
     if not is_repository_name(repo):
         raise InputError(f"{repo!r} is not a hub name; those look like owner/repository.")
-    # Version 0.1 kept its downloads in our cache folder.
-    key = store.key_of(repo, filename, revision, repo_type)[:16]
-    if ours := store.find_stored("downloads", key, f"-{Path(filename).name}"):
-        return ours
-
     import huggingface_hub as hub
 
     where: dict[str, Any] = {"revision": revision, "repo_type": repo_type}

@@ -7,7 +7,7 @@ import re
 import warnings
 import zipfile
 import zlib
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -47,6 +47,10 @@ def named_format(path: Path) -> Format | None:
     return "csv" if suffix in (".csv", ".tsv") else None
 
 
+def is_parquet(path: Path, start: bytes) -> bool:
+    return start.startswith(b"PAR1\x15") or (start[:4] == b"PAR1" and path.suffix == ".parquet")
+
+
 def format_of(
     path: Path, encoding: str | None = None, headings: Collection[str] = ()
 ) -> Format | None:
@@ -54,7 +58,7 @@ def format_of(
     start = files.first_block(path)
     if start.startswith(b"PK\x03\x04"):
         return "zip"
-    if start.startswith(b"PAR1\x15") or (start[:4] == b"PAR1" and path.suffix == ".parquet"):
+    if is_parquet(path, start):
         return "parquet"
     if not start:
         return None
@@ -159,13 +163,19 @@ def _not_json(name: str, line: int, text: str, error: Exception) -> Damaged:
     return Damaged(f"{name}, {lines}", f"It is not JSON ({cause}): {text[:40]!r}.")
 
 
-def parquet_rows(path: Path, columns: Iterable[str] | None = None) -> Iterator[Row]:
-    """The rows of a Parquet file, read a few row groups at a time."""
+def parquet_rows(path: Path, choose: Callable[[dict[str, Any]], list[str]] = list) -> Iterator[Row]:
+    """Reads only the columns that `choose` names, given a row with "" where there can be text."""
     import polars as pl
 
     try:
-        table = pl.scan_parquet(path, glob=False).select(columns or pl.all())
-        batches = table.collect_batches(chunk_size=_PARQUET_BATCH_ROWS)
+        table = pl.scan_parquet(path, glob=False)
+        sample = {
+            column: "" if kind == pl.String or kind.is_nested() else 0
+            for column, kind in table.collect_schema().items()
+        }
+        batches = table.select(map(pl.selectors.by_name, choose(sample))).collect_batches(
+            chunk_size=_PARQUET_BATCH_ROWS
+        )
         values = chain.from_iterable(batch.iter_rows(named=True) for batch in batches)
         name = path.name
         for number, value in enumerate(values, 1):

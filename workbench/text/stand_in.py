@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 
 from workbench.text.pre_tokenizers import GPT2_WORDS
+from workbench.text.stdlib import stdlib_files
 from workbench.text.tokenizer_json import Description, byte_level_description
 from workbench.text.vocabulary import BYTE_SPELLINGS, Vocabulary
 
@@ -16,6 +17,16 @@ TRAINING_BYTES = 1_000_000
 _WORD = re.compile(rb" ?[A-Za-z]+| ?[0-9]+| ?[^\sA-Za-z0-9]+|\s+(?!\S)|\s+")
 
 _Pair = tuple[str, str]
+
+
+def training_text() -> bytes:
+    """The start of the corpus `stdlib`."""
+    text = b""
+    for path in stdlib_files()[0]:
+        text += path.read_bytes()
+        if len(text) >= TRAINING_BYTES:
+            break
+    return text[:TRAINING_BYTES]
 
 
 def train(text: bytes, vocab_size: int = VOCAB_SIZE) -> Description:

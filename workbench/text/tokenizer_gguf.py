@@ -47,9 +47,9 @@ def gguf_tokenizer(path: Path, name: str) -> Tokenizer:
         if kind != "gpt2" or pre not in FAMILIES or strips:
             return llama_encoder(path, f"{kind}, {pre}")
         family = FAMILIES[pre]
-        description = byte_level_description(
-            vocabulary, _usable_merges(fields), family.splits, family.whole_words
-        )
+        # Of a repeated merge llama.cpp keeps the first, and `tokenizers` the last.
+        merges = list(dict.fromkeys(fields["merges"]))
+        description = byte_level_description(vocabulary, merges, family.splits, family.whole_words)
         encoder = compile_encoder(str(path), description, vocabulary)
         return _with_ends(encoder, fields, family.adds_bos, (11, 11))
 
@@ -71,8 +71,9 @@ def _check(path: Path, fields: dict[str, Any]) -> None:
         "scores": "scores" not in fields or holds("scores", int | float, count),
         "pre": isinstance(fields.get("pre", ""), str),
     }
-    for name in (name for name, is_sound in sound.items() if not is_sound):
-        raise InputError(f"Cannot use {path}: {_PREFIX}{name} is damaged. Convert it again.")
+    for name, is_sound in sound.items():
+        if not is_sound:
+            raise InputError(f"Cannot use {path}: {_PREFIX}{name} is damaged. Convert it again.")
 
 
 def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
@@ -85,11 +86,6 @@ def _vocabulary(fields: dict[str, Any]) -> Vocabulary:
     )
     is_byte_level = fields["model"] == "gpt2" and "<0x0A>" not in spellings
     return Vocabulary(spellings, special, "byte-level" if is_byte_level else "sentencepiece")
-
-
-def _usable_merges(fields: dict[str, Any]) -> list[str]:
-    """Of a repeated merge llama.cpp keeps the first, and `tokenizers` the last."""
-    return list(dict.fromkeys(fields["merges"]))
 
 
 def _sentencepiece(

@@ -10,8 +10,6 @@ from typing import Any, Protocol
 
 from workbench.core import store
 from workbench.core.errors import InputError, WorkbenchError, WorkbenchWarning
-from workbench.corpora.builtin import stdlib_parts
-from workbench.corpora.sources import Span
 from workbench.text import hub, stand_in
 from workbench.text.gguf_metadata import is_gguf
 from workbench.text.tokenizer_gguf import gguf_tokenizer
@@ -87,7 +85,7 @@ def _default(_cache_folder: Path) -> Tokenizer:
 
 
 def _stand_in(cause: WorkbenchError) -> Tokenizer:
-    text = b"".join(Span(stdlib_parts()[0], 0, stand_in.TRAINING_BYTES).blocks())
+    text = stand_in.training_text()
     trained = store.stored(
         "stand-ins",
         store.key_of(text, stand_in.VOCAB_SIZE),

@@ -7,23 +7,20 @@ import numpy as np
 import pytest
 
 from tests.drafting.caches.files import MAX_COUNT, counted, read_llama, write_llama, zipf_ids
-from workbench.cli import main
+from tests.support import run_cli
 from workbench.drafting.caches.records import FORMATS
 
 COUNTS = {(1, 2): {3: MAX_COUNT}}
 
 
 @pytest.fixture
-def cache_command(tmp_path, monkeypatch, capsys):
-    """Runs `workbench cache ...` in this process; gives its exit code, stdout and stderr."""
+def cache_command(tmp_path, monkeypatch):
+    """Runs `workbench cache ...`; gives its exit code, stdout and stderr."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("warnings.formatwarning", None)  # main() replaces it
 
     def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["workbench", "cache", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
+        done = run_cli("cache", *arguments)
+        return done.returncode, done.stdout, done.stderr
 
     return run
 

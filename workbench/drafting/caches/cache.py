@@ -22,11 +22,10 @@ from workbench.drafting.caches.records import (
     Tally,
     checked_format,
 )
+from workbench.text.tokenizers import Tokenizer
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from workbench.text.tokenizers import Tokenizer
 
 # Part of every stored cache's key. Raise it when the same input would give another file.
 _STORED_VERSION = 1
@@ -111,7 +110,7 @@ class Cache:
         key = store.file_hash(self.path)
         return stored_cache(key, format, self.fingerprint, convert, name=name, origin=origin)
 
-    def require_tokenizer(self, tokenizer: "Tokenizer | None") -> None:
+    def require_tokenizer(self, tokenizer: Tokenizer | None) -> None:
         """Raises if the cache is known to come from another tokenizer."""
         if tokenizer is None:
             return

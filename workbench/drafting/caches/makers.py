@@ -1,18 +1,15 @@
 """The names behind fingerprints, so that a refusal can say which tokenizer made a cache."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from workbench.core import store
 from workbench.core.errors import WorkbenchError
-
-if TYPE_CHECKING:
-    from workbench.text.tokenizers import Tokenizer
+from workbench.text.tokenizers import Tokenizer
 
 _KIND = "tokenizer-names"
 
 
-def noted_fingerprint(tokenizer: "Tokenizer") -> str:
+def noted_fingerprint(tokenizer: Tokenizer) -> str:
     """Its fingerprint. The name is only a courtesy, so failing to note it stops nothing."""
     name = tokenizer.name.encode(errors="replace")
     with suppress(WorkbenchError, OSError):

@@ -14,6 +14,8 @@ from workbench.core.binding import lib
 from workbench.core.checks import as_token_ids, whole_number
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.store import PathLike
+from workbench.corpora.corpus import Corpus, CorpusSource
+from workbench.corpora.corpus import corpus as open_corpus
 from workbench.drafting.caches.cache import Cache, is_cache, stored_cache
 from workbench.drafting.caches.makers import noted_fingerprint
 from workbench.drafting.caches.records import (
@@ -24,12 +26,11 @@ from workbench.drafting.caches.records import (
     checked_format,
     warn_of_saturation,
 )
+from workbench.text import tokenizers
+from workbench.text.tokenizers import Tokenizer, TokenizerSource
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from workbench.corpora.corpora import Corpus, CorpusSource
-    from workbench.text.tokenizers import Tokenizer, TokenizerSource
 
 _STATIC_ORDER = 2
 
@@ -45,7 +46,7 @@ def open_cache(path: PathLike | Cache) -> Cache:
 
 
 def build_cache(
-    corpus: "CorpusSource",
+    corpus: CorpusSource,
     path: PathLike | None = None,
     *,
     format: str = "llama",
@@ -59,7 +60,7 @@ def build_cache(
     """
     checked_format(format)
     budget = Budget.of(memory_mb, threads)
-    source = _as_corpus(corpus)
+    source = open_corpus(corpus)
     fingerprint = noted_fingerprint(source.tokenizer) if source.tokenizer else None
 
     def build(temporary: Path) -> None:
@@ -77,7 +78,7 @@ def build_cache(
 
 
 def convert_cache(
-    source: PathLike | Cache, path: PathLike, *, format: str, tokenizer: "TokenizerSource" = None
+    source: PathLike | Cache, path: PathLike, *, format: str, tokenizer: TokenizerSource = None
 ) -> Cache:
     """Writes a llama or native cache in another format.
 
@@ -89,9 +90,7 @@ def convert_cache(
     _require_room_in(format, cache)
     fingerprint = cache.fingerprint
     if tokenizer is not None:
-        from workbench.text.tokenizers import tokenizer as load_tokenizer
-
-        maker = load_tokenizer(tokenizer)
+        maker = tokenizers.tokenizer(tokenizer)
         _refuse_overwriting(path, _files_of(maker))
         cache.require_tokenizer(maker)
         fingerprint = noted_fingerprint(maker)
@@ -161,21 +160,15 @@ def cache_from_counts(
     return _written(path, None, write)
 
 
-def ngram_follower_counts(corpus: "CorpusSource", n: int) -> "pl.DataFrame":
+def ngram_follower_counts(corpus: CorpusSource, n: int) -> "pl.DataFrame":
     """How many of a corpus's n-grams (`ngrams`) have each number of `followers`."""
     order = whole_number("n", n, 1, MAX_NGRAM)
-    with _counted(_as_corpus(corpus), order, Budget.of(), store.cache_dir()) as tally:
+    with _counted(open_corpus(corpus), order, Budget.of(), store.cache_dir()) as tally:
         return tally.histogram()
 
 
-def _as_corpus(source: "CorpusSource") -> "Corpus":
-    from workbench.corpora.corpora import corpus
-
-    return corpus(source)
-
-
 @contextmanager
-def _counted(corpus: "Corpus", order: int, budget: Budget, spill_folder: Path) -> Iterator[Tally]:
+def _counted(corpus: Corpus, order: int, budget: Budget, spill_folder: Path) -> Iterator[Tally]:
     with Tally(order, budget, spill_folder) as tally:
         tokens = 0
         for block in corpus.token_blocks(threads=budget.threads):
@@ -201,7 +194,7 @@ def _written(path: PathLike, fingerprint: str | None, write: Callable[[Path], No
     return Cache(target, fingerprint)
 
 
-def _files_of(tokenizer: "Tokenizer | None") -> list[Path]:
+def _files_of(tokenizer: Tokenizer | None) -> list[Path]:
     return [tokenizer.path] if tokenizer and tokenizer.path else []
 
 

@@ -114,15 +114,6 @@ class Records:
         arguments = (*self._origin, path, FORMATS.index(format), stamp)
         long_call("Writing the cache", lib.wb_records_write, *arguments)
 
-    def close(self) -> None:
-        pass
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
 
 class Tally(Records):
     """Counts the n-grams of a token stream or, with an order of 0, adds up ready-made counts."""
@@ -155,6 +146,12 @@ class Tally(Records):
 
     def close(self) -> None:
         self._handle.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
 
 def warn_of_saturation(pairs: int) -> None:

@@ -8,7 +8,7 @@ import workbench as wb
 from workbench.core.errors import InputError
 from workbench.drafting.caches.operations import cache_from_counts
 
-VERSION_1 = Path(__file__).with_name("version_1.native")
+VERSION_1 = Path(__file__).with_name("native_cache") / "version_1.native"
 
 # What that file holds: each kind of slot, with and without an answer.
 COUNTS = {

@@ -11,7 +11,8 @@ from hypothesis import strategies as st
 import workbench as wb
 from tests.text.samples import PROSE
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.text import decoding
+from workbench.corpora.sources import as_llama_cpp_reads
+from workbench.text import files
 
 SAVED_AS = {
     "BOM": lambda text: text.encode("utf-8-sig"),
@@ -48,7 +49,7 @@ def file(tmp_path):
 @pytest.fixture
 def small_blocks(monkeypatch):
     """Puts block boundaries inside characters, line ends and rows."""
-    monkeypatch.setattr(decoding, "BLOCK_BYTES", 67)
+    monkeypatch.setattr(files, "BLOCK_BYTES", 67)
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
@@ -83,11 +84,13 @@ def test_llama_reading_drops_one_newline_and_unescapes(file, read):
 
 @given(st.lists(st.text("\\xn41\n", max_size=9).map(str.encode), max_size=8))
 def test_unescaping_ignores_block_boundaries(blocks):
-    whole = decoding._ESCAPE.sub(decoding._unescaped, b"".join(blocks).removesuffix(b"\n"))
-    assert b"".join(decoding.as_llama_cpp_reads(blocks)) == whole
+    at_once = b"".join(as_llama_cpp_reads([b"".join(blocks)]))
+    assert b"".join(as_llama_cpp_reads(blocks)) == at_once
 
 
-@pytest.mark.parametrize("text", [PROSE, "ascii\n" * 50 + PROSE, "café", "€5", "“Hi”", "½ ± 5°"])
+@pytest.mark.parametrize(
+    "text", [PROSE, "ascii\n" * 50 + PROSE, "café", "€5", "“Hi there”", "½ ± 5°"]
+)
 def test_windows_1252_is_read_with_a_warning(file, read, text, small_blocks):
     with pytest.warns(WorkbenchWarning, match="Windows-1252"):
         assert read(file(text.encode("cp1252"))) == text
@@ -95,10 +98,17 @@ def test_windows_1252_is_read_with_a_warning(file, read, text, small_blocks):
 
 @pytest.mark.parametrize(
     ("text", "encoding"),
-    [("Привет, мир\n", "cp1251"), ("你好，世界\n", "gbk"), ("こんにちは\n", "sjis")],
+    [
+        ("Привет, мир\n", "cp1251"),
+        ("Привет, мир\n" * 5, "koi8_r"),
+        ("你好，世界\n", "gbk"),
+        ("こんにちは\n", "sjis"),
+        ("これは日本語のテキストです\n", "sjis"),
+        ("“Hi”", "cp1252"),  # These four bytes are sound Shift JIS too.
+    ],
 )
 def test_other_encodings_are_named_not_guessed(file, read, text, encoding):
-    with pytest.raises(InputError, match="--encoding"):
+    with pytest.raises(InputError, match="encoding="):
         read(file(text.encode(encoding)))
     assert read(file(text.encode(encoding)), encoding=encoding) == text
 
@@ -111,6 +121,7 @@ def test_other_encodings_are_named_not_guessed(file, read, text, encoding):
         (gzip.compress(b""), "empty"),
         (gzip.compress(PROSE.encode())[:-9], "cut short"),
         ("é é é".encode() + b"\xff end", "at byte 8"),
+        (PROSE.encode() + b"\xff and more plain English words", f"at byte {len(PROSE.encode())}"),
         ("é 中".encode()[:-1], "inside a character"),
         (b"GGUF\3\0\0\0", "a GGUF model"),
         (bytes(range(256)) * 4, "binary"),
@@ -174,15 +185,15 @@ def test_columns_and_chats(file, read, tmp_path, rows, column):
 def test_json_lines_as_people_paste_them(file, read, small_blocks):
     pasted = "```jsonl\n// " + "note " * 20 + '\n{"id": 1}\n\n{"text": "one"},\n'
     pasted += lines_of({"messages": CHAT[1:]}) + "```"
-    with pytest.warns(WorkbenchWarning, match="skipped 1 rows without text, the first at line 3"):
+    with pytest.warns(WorkbenchWarning, match="Skipped 1 rows without text, .*jsonl, line 3"):
         assert read(file(pasted, "rows.jsonl")) == "one\ntwo\n"
 
 
 @pytest.mark.parametrize(
     ("content", "column", "cause"),
     [
-        (lines_of({"text": "a"}) * 40 + '{"text": "cut', None, "line 41, is not JSON"),
-        (lines_of({"a": "x", "b": "y"}), None, "--column with one or more of: a, b"),
+        (lines_of({"text": "a"}) * 40 + '{"text": "cut', None, "line 41: It is not JSON"),
+        (lines_of({"a": "x", "b": "y"}), None, "column= with one or more of: a, b"),
         (lines_of({"a": "x"}), "b", "no column 'b'"),
         (lines_of({"text": 7}), None, "line 1, holds 7"),
         (lines_of({"text": None}), None, "empty"),
@@ -192,10 +203,3 @@ def test_json_lines_as_people_paste_them(file, read, small_blocks):
 def test_bad_rows_are_named(file, read, content, column, cause, small_blocks):
     with pytest.raises(InputError, match=rf"rows\.jsonl.*{cause}"):
         read(file(content, "rows.jsonl"), column=column)
-
-
-def test_a_file_that_is_read_whole_cannot_unpack_past_the_limit(file, monkeypatch):
-    monkeypatch.setattr(decoding, "MOST_READ_WHOLE", 10**6)
-    assert decoding.read_text(file(gzip.compress(b"a" * 10**6))) == "a" * 10**6
-    with pytest.raises(InputError, match="over 1,000,000 characters"):
-        decoding.read_text(file(gzip.compress(b"a" * 10**7)))
