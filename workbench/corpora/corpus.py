@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from workbench.core import storage, store
+from workbench.core import store
 from workbench.core.checks import TokenArray, Tokens, as_token_ids, whole_number
 from workbench.core.errors import InputError
 from workbench.core.host.memory import total_bytes
@@ -46,7 +46,7 @@ class Corpus:
     reading: Reading | None = None  # None if the source holds ids.
     own_parts: tuple[Source, Source] | None = None  # static and replay
     skipped: dict[str, int] = field(default_factory=dict)  # A folder's entries, by reason.
-    origin: storage.Origin | None = None  # The user's file or folder that it comes from.
+    origin: Path | None = None  # The user's file or folder that it comes from.
 
     @property
     def holds_text(self) -> bool:
@@ -82,9 +82,10 @@ class Corpus:
                 f"machine's {memory / 1e6:,.0f} MB of memory. Use a part, such as .prefix(100)."
             )
         if self.holds_text:
-            ids = np.load(
-                storage.derived("tokens", self.key, ".npy", self._save, self.name, self.origin)
+            path = store.stored(
+                "tokens", self.key, ".npy", self._save, name=self.name, source=self.origin
             )
+            ids = np.load(path)
         else:
             ids = np.concatenate(list(self.token_blocks()))
         ids.flags.writeable = False
@@ -278,8 +279,7 @@ def _at(typed: store.PathLike, options: Options) -> Corpus:
                 f"Give a file, a folder, or one of {', '.join(BUILT_IN)}."
             )
     name = path.resolve().name.encode(errors="replace").decode()
-    origin = storage.Origin.of(path, [(file.size, file.modified_ns) for file in source.files()])
-    return Corpus(name, source, reading=reading, skipped=skipped, origin=origin)
+    return Corpus(name, source, reading=reading, skipped=skipped, origin=path.resolve())
 
 
 def _not_empty(opened: Corpus) -> Corpus:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.chats.logs import is_log
+from workbench.chats.log_files import holds_chats
 from workbench.core import store
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.corpora.sources import Document, File, Joined, Kind, Options
@@ -48,11 +48,7 @@ def open_folder(folder: Path, options: Options) -> tuple[Joined, dict[str, int]]
 def _kind_of(path: Path, options: Options, *, in_folder: bool) -> Kind:
     """In a folder, which may be a program's source, less is taken for a table."""
     start = files.first_block(path)
-    if (
-        options.column is None
-        and options.reading == "text"
-        and is_log(path, start, options.encoding)
-    ):
+    if options.column is None and options.reading == "text" and holds_chats(path, options.encoding):
         return "chats"
     if rows.is_parquet(path, start):
         return "parquet"

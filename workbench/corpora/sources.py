@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, Protocol, get_args
 
-from workbench.chats.logs import corpus_rows as chat_texts
+from workbench.chats.log_files import chat_texts
 from workbench.core.errors import InputError
 from workbench.corpora.columns import column_texts, narrow_parquet_rows
 from workbench.text import files, rows

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from workbench.core import storage, store
+from workbench.core import store
 from workbench.core.binding import lib, long_call
 from workbench.core.checks import MAX_TOKEN, whole_number
 from workbench.core.errors import InputError, WorkbenchWarning
@@ -106,7 +106,7 @@ class Cache:
             with self.records() as records:
                 records.write(path, format, self.fingerprint)
 
-        name, origin = storage.provenance(self.path)
+        name, origin = store.name_and_source(self.path)
         key = store.file_hash(self.path)
         return stored_cache(key, format, self.fingerprint, convert, name=name, origin=origin)
 
@@ -179,13 +179,13 @@ def stored_cache(
     make: Callable[[Path], None],
     *,
     name: str,
-    origin: storage.Origin | None,
+    origin: store.PathLike | None,
 ) -> Cache:
     """The cache folder's file for this source, written by `make` unless a sound one is there."""
     key = store.key_of(_STORED_VERSION, source_key, format, fingerprint)
     # A release that writes another version of the native format refuses the old file's header.
     check = Cache if format == "native" else None
-    path = storage.derived("caches", key, f".{format}", make, name, origin, check=check)
+    path = store.stored("caches", key, f".{format}", make, check=check, name=name, source=origin)
     return Cache(path, fingerprint)
 
 
