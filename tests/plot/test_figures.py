@@ -7,7 +7,9 @@ import pytest
 
 import workbench as wb
 from workbench.core.errors import InputError
+from workbench.core.formats import number
 from workbench.plot import colours, theme
+from workbench.plot.text import escape, plain, token_text
 
 MARKUP = "<b>x</b> &amp; $y$ %{z}"
 
@@ -46,7 +48,7 @@ def test_every_figure_has_units_a_source_alt_text_and_no_users_markup(figures):
         assert layout.xaxis.title.text and (layout.yaxis.title.text or layout.yaxis.tickfont.color)
         assert any(word in layout.title.subtitle.text.lower() for word in ("measured", "published"))
         assert layout.meta["alt"]
-        drawn = json.loads(theme.fitted(figure, mode="dark", width=theme.PHONE_WIDTH).to_json())
+        drawn = json.loads(theme.fitted(figure, mode="dark", width=360).to_json())
         del drawn["layout"]["meta"]
         assert not any(piece in str(drawn) for piece in ("<b>x", "$y$", "%{z}"))
         assert colours.INK not in str(drawn)
@@ -101,9 +103,9 @@ def test_machines_are_named_and_never_pooled(runs):
 
 
 def test_text_survives_escaping_and_tokens_hide_nothing():
-    assert theme.plain(theme.escape(MARKUP)) == MARKUP
-    assert theme.token_text(" é\n".encode() + b"\xe2\x82") == "␣é↵‹E2›‹82›"
-    assert theme.token_text("\u202e\u00a0␣") == "‹U+202E›‹U+00A0›‹U+2423›"
+    assert plain(escape(MARKUP)) == MARKUP
+    assert token_text(" é\n".encode() + b"\xe2\x82") == "␣é↵‹E2›‹82›"
+    assert token_text("\u202e\u00a0␣") == "‹U+202E›‹U+00A0›‹U+2423›"
 
 
 @pytest.mark.parametrize(
@@ -111,7 +113,7 @@ def test_text_survives_escaping_and_tokens_hide_nothing():
     [(0.004123, "0.00412"), (99.96, "100"), (5485.2, "5,485"), (7, "7"), (None, "–")],
 )
 def test_numbers(value, text):
-    assert theme.number(value) == text
+    assert number(value) == text
 
 
 def linear(colour):
@@ -135,21 +137,18 @@ def cielab(rgb):
 
 @pytest.mark.parametrize("swap", [{}, colours.DARK], ids=["light", "dark"])
 def test_colours_stay_apart_for_colour_blind_readers_and_text_is_legible(swap):
-    assert list(theme.STAGE_COLOURS) == list(wb.STAGES)
+    assert list(colours.STAGE_COLOURS) == list(wb.STAGES)
     for vision, matrix in VISIONS.items():
-        seen = {s: cielab(matrix @ linear(swap.get(c, c))) for s, c in theme.STAGE_COLOURS.items()}
+        seen = {
+            s: cielab(matrix @ linear(swap.get(c, c))) for s, c in colours.STAGE_COLOURS.items()
+        }
         for one, other in itertools.combinations(seen, 2):
             assert np.linalg.norm(seen[one] - seen[other]) > 12, (vision, one, other)
     paper, *inks = (
         linear(swap.get(colour, colour)) @ [0.2126, 0.7152, 0.0722] + 0.05
-        for colour in (theme.PAPER, theme.INK, theme.MUTED)
+        for colour in (colours.PAPER, colours.INK, colours.MUTED)
     )
     assert all(max(ink / paper, paper / ink) > 4.5 for ink in inks)
-
-
-@pytest.mark.parametrize("package", [wb.plot, wb.widgets])
-def test_every_listed_name_exists(package):
-    assert all(callable(getattr(package, name)) for name in package.__all__)
 
 
 @pytest.mark.parametrize("against", ["size_mb", "n"])

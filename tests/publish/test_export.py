@@ -9,16 +9,18 @@ import pytest
 import workbench as wb
 from tests.notebooks.lab import find_chromium
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.plot import theme
+from workbench.plot import colours, theme
 from workbench.plot.exhibit import as_exhibit
+from workbench.plot.figure import new_figure
+from workbench.plot.text import escape
 
 ODD_TEXT = '=A1 </script><b>bold</b> & "$x$" %{y}'
 
 
 def odd_figure():
-    figure = theme.figure(ODD_TEXT, subtitle=f"corpus {ODD_TEXT}", x="size, MB", y="time, ms")
+    figure = new_figure(ODD_TEXT, subtitle=f"corpus {ODD_TEXT}", x="size, MB", y="time, ms")
     bars = {"array": [1.0, 1.0], "arrayminus": [0.5, 0.5]}
-    figure.add_scatter(x=[1, 2], y=[3.0, 4.0], error_y=bars, name=theme.escape(ODD_TEXT))
+    figure.add_scatter(x=[1, 2], y=[3.0, 4.0], error_y=bars, name=escape(ODD_TEXT))
     figure.add_bar(x=[1, 2], y=[1.0, 2.0], name="bars", marker_pattern_shape="/")
     return figure
 
@@ -83,9 +85,6 @@ def test_a_users_files_are_moved_aside_and_ours_are_replaced(tmp_path, no_chrome
     with pytest.warns(WorkbenchWarning, match="a.kept-1.csv"):
         wb.save_figure(odd_figure(), tmp_path / "a")
     wb.save_figure(go.Figure(go.Bar(y=[1])), tmp_path / "a")
-    (tmp_path / "old.json").write_text('{"alt": "as release 0.1.0 wrote it", "caption": ""}')
-    (tmp_path / "old.csv").write_text("series")
-    wb.save_figure(go.Figure(go.Bar(y=[1])), tmp_path / "old")
     kept = {path.name: path.read_text() for path in tmp_path.glob("*.kept-*")}
     assert kept == {"a.kept-1.csv": "mine", "a.kept-1.json": "[]"}
 
@@ -98,6 +97,6 @@ def test_a_title_colours_and_a_size_of_ones_own_are_kept():
         assert (saved.layout.width, saved.layout.height) == (900, 500)
         assert (saved.layout.title.text, saved.layout.title.font.size) == ("<b>Mine</b>", 30)
         assert saved.data[0].marker.color[:3] == ("red", "tan", "red")
-        assert saved.layout.template.layout.font.color == theme.INK  # on ivory in both
+        assert saved.layout.template.layout.font.color == colours.INK  # on ivory in both
         assert saved.layout.title.subtitle.text.startswith("Measured on")
     assert as_exhibit("a", figure).caption.startswith("Mine. Measured on")

@@ -13,7 +13,8 @@ import workbench as wb
 from tests.support import run_cli
 from workbench.core import paths
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.plot import catalogue, theme
+from workbench.plot import catalogue
+from workbench.plot.text import plain
 
 OF_THE_SOURCES = {"drafting", "load", "memory", "followers"}
 OF_THE_SOURCES |= {"formula", "real-share", "real-speed", "start-up", "memory-tiers"}
@@ -43,8 +44,8 @@ def test_either_source_can_be_drawn_alone(recorded, source, other):
     exhibits = catalogue.exhibits(recorded, source=source, names=sorted(OF_THE_SOURCES))
     assert {exhibit.name for exhibit in exhibits} == OF_THE_SOURCES
     for exhibit in exhibits:
-        assert exhibit.data["source"].str.starts_with(source).all()
-        assert other not in theme.plain(exhibit.figure.layout.title.subtitle.text).lower()
+        assert exhibit.data["source"].unique().to_list() == [source]
+        assert other not in plain(exhibit.figure.layout.title.subtitle.text).lower()
 
 
 def test_pooled_runs_are_drawn_apart_and_their_differences_named(tmp_path):
@@ -90,7 +91,7 @@ def test_a_reports_real_generation_is_drawn(recorded, tmp_path):
         wb.save_results(tmp_path, {n: tables[n] for n in ("stages", "generation")})
         wb.save_results(tmp_path, {"real_generation": real})
     [exhibit] = catalogue.exhibits(wb.load_results(tmp_path), names=["real-share"])
-    assert exhibit.data["draft_share"].to_list() == real["draft_share"].to_list()
+    assert exhibit.data["draft_share"].drop_nulls().to_list() == real["draft_share"].to_list()
 
 
 def test_the_tables_are_no_place_for_figures(tmp_path):

@@ -3,7 +3,7 @@ import shutil
 
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 
 import workbench as wb
 from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE_MS, find_chromium
@@ -56,16 +56,16 @@ def test_the_page_draws_by_itself_on_a_phone(typed, tmp_path):
     alone.write_bytes((typed / "report.html").read_bytes())
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=find_chromium(), args=CHROMIUM_FLAGS)
-        page = browser.new_page(viewport={"width": 375, "height": 700})
+        page = browser.new_page(viewport={"width": 360, "height": 700})
         page.set_default_timeout(PATIENCE_MS)
         requests = []
         page.on("request", lambda request: requests.append(request.url))
         page.goto(alone.as_uri())
-        page.wait_for_function(
-            "[...document.querySelectorAll('.plot')].every(plot => plot.querySelector('.trace'))"
-        )
-        assert page.locator(".plot").count() == 7
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
+        expect(page.locator(".wb-plot:has(.trace)")).to_have_count(7, timeout=PATIENCE_MS)
+        assert page.locator("figure").count() == 7
+        assert page.evaluate("document.documentElement.scrollWidth") <= 360
+        last_column = page.locator(".scroll th").last.bounding_box()
+        assert last_column["x"] + last_column["width"] <= 360 - 16
         assert "<i>ids.npy" in page.inner_text("main")
         assert requests == [alone.as_uri()]
 

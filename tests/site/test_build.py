@@ -1,5 +1,6 @@
 import importlib.metadata
 import re
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,7 @@ import workbench as wb
 from workbench.core import paths
 from workbench.core.errors import WorkbenchWarning
 from workbench.publish.site import build, chapters, wasm
-from workbench.widgets import summaries
+from workbench.results.folders import Results
 
 
 def test_every_notebook_is_a_page_and_every_link_leads_somewhere(site):
@@ -24,12 +25,11 @@ def test_every_notebook_is_a_page_and_every_link_leads_somewhere(site):
     assert "And 4 more rows." in pages["10_your_log"]
 
 
-def test_an_answer_names_the_machine_that_measured(monkeypatch):
-    for module in (chapters, summaries):
-        monkeypatch.setattr(module, "machine", lambda: {"label": "the publisher's"})
-    results = wb.load_results()
-    answer = chapters.Displays(results).of('wb.widgets.summary("stages", runs)')
-    assert results.runs[0].machine in answer and "publisher" not in answer
+def test_an_answer_names_the_machine_that_measured():
+    [run] = wb.load_results().runs
+    elsewhere = replace(run, manifest=run.manifest | {"machine": {"label": "Another machine"}})
+    answer = chapters.Displays(Results([elsewhere])).of("wb.widgets.stages_answer(runs)")
+    assert "Another machine" in answer and wb.machine()["label"] not in answer
 
 
 @pytest.mark.filterwarnings("ignore:Pass corpus")

@@ -18,7 +18,7 @@ from workbench.plot.text import (
     with_devices,
 )
 from workbench.speculation.advisor.ranking import prediction_errors
-from workbench.speculation.drafters.built_in import DRAFTER_TYPES
+from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.runs import speedups
 
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
@@ -107,7 +107,7 @@ def look(name: str, at: int) -> dict[str, Any]:
 
 def in_order(rows: pl.DataFrame, key: str) -> list[pl.DataFrame]:
     # A fixed order, so that a drafter keeps its colour from one run to the next.
-    places = {name: at for at, name in enumerate(DRAFTER_TYPES)}
+    places = {name: at for at, name in enumerate(BUILT_IN)}
     groups = rows.partition_by(key, maintain_order=True)
     groups.sort(key=lambda group: places.get(group[key][0], places.get(group["drafter"][0], 99)))
     return groups

@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 from collections.abc import Mapping, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +17,18 @@ from plotly.offline import get_plotlyjs, get_plotlyjs_version
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.progress import progress
-from workbench.core.store import make_way, reading, user_path, writing
+from workbench.core.store import reading, user_path, writing
 from workbench.plot import theme
 from workbench.plot.chrome import Draw, chrome, finished_svg
 from workbench.plot.exhibit import Exhibit, as_exhibit
+from workbench.plot.figure import Figure
+from workbench.publish.own_files import read_record, write_own, write_recorded
 from workbench.publish.pages import render
 from workbench.results.csv_files import column_types, from_csv, to_csv
 from workbench.results.folders import MANIFEST, Location
 from workbench.results.privacy import anonymous_frame
-from workbench.results.saving import write_file
 
-_FORMAT = {"format": "workbench-figure", "version": 1}
+_FORMAT, _VERSION = "workbench-figure", 1
 _MODE_SUFFIXES = {"light": "", "dark": "-dark"}
 # The pages share one copy of plotly.js, which is 5 MB, and need no network.
 _LIBRARY = f"plotly-{get_plotlyjs_version()}.min.js"
@@ -72,7 +73,7 @@ def write_exhibits(
     """Those named in `to_redraw` cannot be made from results alone, so their JSON holds them."""
     width = whole_number("The width in pixels", width, 280, 4000)
     _prepare(folder)
-    written = [_write_library(folder)]
+    written = [write_own(folder / _LIBRARY, get_plotlyjs().encode())]
     with ExitStack() as stack:
         try:
             draw = stack.enter_context(chrome())
@@ -81,29 +82,38 @@ def write_exhibits(
             warnings.warn(f"Wrote HTML and CSV only. {error}", WorkbenchWarning, stacklevel=3)
         bar = stack.enter_context(progress("Drawing", len(exhibits), "figure"))
         for exhibit in exhibits:
-            own_width = theme.width_of(exhibit.figure, exhibit.width or width)
-            own_width = own_width if width == theme.BLOG_WIDTH else width
+            own_width = width
+            if width == theme.BLOG_WIDTH:  # Only the default yields to a figure's own.
+                own_width = exhibit.width or theme.width_of(exhibit.figure)
             record: dict[str, Any] = {"alt": exhibit.alt, "caption": exhibit.caption}
             if exhibit.name in to_redraw:
-                figure = json.loads(to_json_plotly(exhibit.figure))
+                record["figure"] = json.loads(to_json_plotly(exhibit.figure))
                 record |= {"width": own_width, "columns": list(column_types(exhibit.data).items())}
-                record |= {"figure": figure}
             written += _write(folder, exhibit.name, record, _files(exhibit, own_width, draw))
             bar.advance()
     return written
 
 
 def _write_stepper(widget: ipw.Box, folder: Path, name: str, title: str) -> list[Path]:
-    from workbench.publish.site.embed import stepper_html
+    from workbench.publish.site import (
+        views,
+    )  # It loads every stepper, which a figure does not need.
 
-    fragment = stepper_html(widget)
-    library = _LIBRARY if "data-needs-plotly" in fragment else None
+    view = views.stepper(widget)
     page = render(
-        "stepper.html", name=title, fragment=fragment, library=library, modes=[*_MODE_SUFFIXES]
+        "stepper.html",
+        title=title,
+        view=view,
+        stylesheet=views.stylesheet(),
+        script=views.script_for(widget, view),
+        library=_LIBRARY if views.needs_plotly(view) else None,
     )
     _prepare(folder)
-    files = {f"{name}.html": page} | _snippet(name, title, _STEPPER_HEIGHT)
-    return [*([_write_library(folder)] if library else []), *_write(folder, name, {}, files)]
+    files = {f"{name}.html": page.encode()} | _snippet(name, title, _STEPPER_HEIGHT)
+    written = _write(folder, name, {}, files)
+    if views.needs_plotly(view):
+        written.insert(0, write_own(folder / _LIBRARY, get_plotlyjs().encode()))
+    return written
 
 
 def _prepare(folder: Path) -> None:
@@ -113,18 +123,12 @@ def _prepare(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def _write_library(folder: Path) -> Path:
-    code = get_plotlyjs().encode()
-    make_way(folder / _LIBRARY, lambda path: path.read_bytes() == code)
-    return write_file(folder / _LIBRARY, code)
-
-
 def _files(exhibit: Exhibit, width: int, draw: Draw | None) -> dict[str, bytes]:
     files = {f"{exhibit.name}.csv": to_csv(anonymous_frame(exhibit.data))}
     for mode, suffix in _MODE_SUFFIXES.items():
         name = exhibit.name + suffix
         page = render("figure.html", exhibit=exhibit, modes=[mode], library=_LIBRARY)
-        files[f"{name}.html"] = page
+        files[f"{name}.html"] = page.encode()
         fitted = theme.fitted(exhibit.figure, mode=mode, width=width)
         if draw:
             prefix = hashlib.sha256(f"{name} {width}".encode()).hexdigest()[:8]
@@ -135,75 +139,41 @@ def _files(exhibit: Exhibit, width: int, draw: Draw | None) -> dict[str, bytes]:
 
 def _snippet(name: str, title: str, height: float) -> dict[str, bytes]:
     snippet = render("snippet.html", page=f"{name}.html", title=title, height=round(height))
-    return {f"{name}.embed.html": snippet + b"\n"}
+    return {f"{name}.embed.html": snippet.encode() + b"\n"}
 
 
 def _write(
     folder: Path, name: str, record: dict[str, Any], files: Mapping[str, bytes]
 ) -> list[Path]:
-    """The record lists each file's hash, by which the next save tells ours from the user's."""
-    path, earlier = folder / f"{name}.json", {}
-    make_way(path, _record)
-    if path.is_file():
-        earlier = _record(path)
-    hashes = earlier.get("sha256", {})
-    unlisted_are_ours = bool(earlier) and "format" not in earlier
-
-    def is_ours(file: Path) -> bool:
-        content = file.read_bytes()
-        return (
-            unlisted_are_ours or content == files[file.name] or _hash(content) == hashes[file.name]
-        )
-
-    written = []
-    for file, content in files.items():
-        make_way(folder / file, is_ours)
-        written.append(write_file(folder / file, content))
-    record = _FORMAT | record | {"sha256": hashes | {f: _hash(c) for f, c in files.items()}}
-    return [
-        write_file(path, json.dumps(record, indent=1, ensure_ascii=False, sort_keys=True).encode()),
-        *written,
-    ]
-
-
-def _hash(content: bytes) -> str:
-    return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
-
-
-def _record(path: Path) -> dict[str, Any]:
-    """Empty if the file is not ours. Release 0.1.0 wrote only the alt text and the caption."""
-    with suppress(ValueError, RecursionError, AttributeError):
-        record = json.loads(path.read_bytes())
-        if record.get("format") == _FORMAT["format"] or record.keys() == {"alt", "caption"}:
-            return record
-    return {}
+    path, record = folder / f"{name}.json", {"format": _FORMAT, "version": _VERSION, **record}
+    return [path, *write_recorded(path, record, files, hashes_under="sha256")]
 
 
 def saved_exhibits(folders: Sequence[Path], output: Path) -> list[Exhibit]:
     """What `save_figure` left in or under these folders. An earlier `output` yields to the rest."""
-    found: dict[str, Path] = {}
-    exhibits = []
     paths = {path.resolve() for folder in folders for path in folder.rglob("*.json")}
+    found: dict[str, tuple[Path, dict[str, Any]]] = {}
     for path in sorted(paths, key=lambda path: (path.parent == output.resolve(), path)):
         with reading(path):
-            if not path.is_file() or "figure" not in (record := _record(path)):
-                continue
-            if (first := found.setdefault(path.stem, path)) == path:
-                exhibits.append(_saved(path, record))
-            elif path.parent != output.resolve() and _record(first)["figure"] != record["figure"]:
-                message = f"Left out {path}, since {first} has the same name."
-                warnings.warn(message, WorkbenchWarning, stacklevel=2)
-    return exhibits
+            record = read_record(path, _FORMAT)
+        if "figure" not in record:
+            continue
+        first, kept = found.setdefault(path.stem, (path, record))
+        if path.parent != output.resolve() and kept["figure"] != record["figure"]:
+            message = f"Left out {path}, since {first} has the same name."
+            warnings.warn(message, WorkbenchWarning, stacklevel=2)
+    return [_saved(path, record) for path, record in found.values()]
 
 
 def _saved(path: Path, record: dict[str, Any]) -> Exhibit:
-    if record.get("version") != _FORMAT["version"]:
+    if record.get("version") != _VERSION:
         raise InputError(f"{path} has a format that this workbench does not know; upgrade it.")
     try:
-        table = path.with_name(f"{path.stem}.csv").read_bytes()
+        with reading(csv := path.with_suffix(".csv")):
+            table = csv.read_bytes()
         data = from_csv(table, dict(record["columns"])) if record["columns"] else pl.DataFrame()
         width = whole_number("The width in pixels", record["width"], 10, 4000)
-        figure = theme.Figure(record["figure"])
+        figure = Figure(record["figure"])
         return Exhibit(path.stem, figure, data, record["caption"], record["alt"], width)
     except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError) as error:
         cause = str(error).strip().partition("\n")[0]

@@ -1,43 +1,41 @@
-"""HTML pages with figures that follow the page's width. Every value is escaped."""
+"""Fills in the templates of every page: figures, the report, the room and the site."""
 
-import functools
 import json
 from typing import Any
 
 import jinja2
-from plotly.io.json import to_json_plotly
+from markupsafe import Markup
 
-from workbench.plot import colours, theme
+from workbench.core.formats import number, percent
+from workbench.plot import colours, stored, theme
 from workbench.plot.exhibit import Exhibit
 
-# The page draws the widest layout that fits, stretched.
-_WIDTHS = (theme.BLOG_WIDTH - 20, 520, 320)
+_LIGHT = {"paper": colours.PAPER, "ink": colours.INK, "muted": colours.MUTED, "grid": colours.GRID}
+_DARK = {name: colours.DARK[colour] for name, colour in _LIGHT.items()}
 
 
-def _variants(exhibit: Exhibit, modes: list[str]) -> dict[str, Any]:
-    variants, own = {}, exhibit.figure.layout.width
-    widths = [own, *(width for width in _WIDTHS if width < own)] if own else _WIDTHS
-    for mode in modes:
-        fitted = [theme.fitted(exhibit.figure, mode=mode, width=width) for width in widths]
-        variants[mode] = [figure.to_dict() for figure in fitted]
-    return json.loads(to_json_plotly(variants))
+def _spec(exhibit: Exhibit) -> dict[str, Any]:
+    spec = json.loads(stored.spec(exhibit.figure))
+    spec["layout"]["meta"] = {"alt": exhibit.alt}
+    return spec
 
 
-@functools.cache
-def _templates() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("workbench.publish"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters.update(variants=_variants, number=theme.number, percent=theme.percent)
-    palette = {name: getattr(colours, name.upper()) for name in ("paper", "ink", "muted", "grid")}
-    dark = {name: colours.DARK[colour] for name, colour in palette.items()}
-    environment.globals.update(font=theme.FONT, palettes={"light": palette, "dark": dark})
-    return environment
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("workbench.publish"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.filters.update(spec=_spec, number=number, percent=percent)
+_templates.globals.update(
+    font=theme.FONT,
+    palettes={"light": _LIGHT, "dark": _DARK},
+    modes=["light", "dark"],  # A page follows the reader's system, unless it is given one of them.
+    figure_script=stored.script,
+)
 
 
-def render(template: str, **values: Any) -> bytes:
-    return _templates().get_template(template).render(values).encode()
+def render(template: str, **values: Any) -> Markup:
+    """Every value is escaped, unless it is Markup."""
+    return Markup(_templates.get_template(template).render(values))

@@ -1,29 +1,29 @@
 """The main job without a browser: followers, stages and the Amdahl share, on one page."""
 
+import math
 import tempfile
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from plotly.offline import get_plotlyjs
 
-from workbench import plot, published
+from workbench import published
 from workbench.core import store
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.core.formats import rounded
 from workbench.core.host.conditions import measuring
-from workbench.core.provenance import ran_on
-from workbench.core.settings import defaults
+from workbench.core.provenance import Provenance, ran_on
+from workbench.core.settings import is_quick, sized
 from workbench.core.statistics import medians
-from workbench.corpora.corpora import Corpus
+from workbench.corpora.corpus import Corpus
 from workbench.drafting.caches.operations import build_cache
 from workbench.models import engines, locate
-from workbench.models.engine import Description, Engine, ModelSource
-from workbench.models.generation import time_generation
-from workbench.models.server.engine import ServerEngine
-from workbench.plot import catalogue
-from workbench.plot.exhibit import Exhibit, as_exhibit
+from workbench.models.generation import timed_generation
+from workbench.models.model import ModelSource
+from workbench.models.session import Session
+from workbench.plot import catalogue, frames
 from workbench.publish.pages import render
 from workbench.results import folders
 from workbench.results.privacy import anonymous
@@ -39,19 +39,6 @@ _FIGURES = ["followers", "follower-tail", "stages", "drafting", "load", "memory"
 _REAL = "real_generation"
 _REAL_STAGES = ["baseline", "precheck", "tuned"]
 _TYPE_A_SPEED = "Or give your model's speed: workbench report --tokens-per-s 40."
-
-
-@dataclass(frozen=True)
-class _Speed:
-    """The model's side of the Amdahl share, or what is `missing` for it."""
-
-    times: pl.DataFrame | None = None
-    engine: Engine | None = None
-    missing: str | None = None
-
-    @property
-    def model(self) -> Description | None:
-        return self.engine.model if self.engine else None
 
 
 def write_report(
@@ -73,38 +60,42 @@ def write_report(
         raise InputError("--tokens-per-s replaces timing an engine; give it or --engine, not both.")
     if engine is not None:
         engines.require(engine)  # before minutes of measuring
-    _require_own_folder(folder)
-    if tokens_per_s is not None and not 0 < tokens_per_s < float("inf"):
+    if tokens_per_s is not None and not 0 < tokens_per_s < math.inf:
         raise InputError(f"--tokens-per-s must be a number above 0, not {tokens_per_s}.")
-    quick = defaults().quick
-    static = corpus.static_part.prefix(defaults().static_mb)
-    text = corpus.replay_part.prefix(defaults().replay_mb)
+    _require_own_folder(folder)
+    static = corpus.static_part.prefix(sized(math.inf, 1))
+    text = corpus.replay_part.prefix(sized(math.inf, 0.15))
 
-    whole_mb = static.size_bytes / 1e6
-    sizes = [0, float("inf")] if quick else [0, float(f"{whole_mb / 4:.2g}"), float("inf")]
-    with measuring() as doubts:
-        tables = {
-            "stages": benchmark(static, text=text, sizes_mb=sizes),
-            "followers": followers(static, text=text),
-        }
-        speed = _speed(model, tokens_per_s, engine)
-        real = _inside_generation(speed.engine, static) if speed.engine else None
-    tables = {name: t.with_columns(corpus=pl.lit(corpus.name)) for name, t in tables.items()}
+    session, missing, with_model = None, None, {}
+    with measuring() as cautions:
+        tables = _drafting(static, text, corpus.name)
+        if tokens_per_s is not None:
+            with_model["generation"] = typed_speed(tokens_per_s)
+        else:
+            try:
+                session = engines.session_for(model, {"engine": engine})
+                with_model["generation"] = timed_generation(session)
+            except UnavailableError as error:
+                session, missing = None, anonymous(f"{error} {_TYPE_A_SPEED}")
+        if session and session.gives_logits:  # Our stages cannot run inside llama-server.
+            with_model[_REAL] = _inside_generation(session, static)
 
     label = label or folders.manifest_to_extend(folder)["label"]
     with tempfile.TemporaryDirectory() as scratch:
         draft = folders.save_results(scratch, tables, corpus=static, text=text, label=label)
-        if speed.times is not None:
+        for name, table in with_model.items():
+            inputs = {
+                "corpus": static if name == _REAL else None,
+                "model": session and session.model,
+            }
             with warnings.catch_warnings(action="ignore", category=WorkbenchWarning):
                 # A typed speed has no model to hash.
-                folders.save_results(draft, {"generation": speed.times}, model=speed.model)
-        if real is not None:
-            folders.save_results(draft, {_REAL: real}, corpus=static, model=speed.model)
+                folders.save_results(draft, {name: table}, **inputs)
         run = folders.read_run(draft / folders.MANIFEST)
-        summary = _summary(run, speed.missing) | {"cautions": doubts}
+        summary = summarise(run, missing) | {"cautions": cautions}
         folders.write_manifest(draft, run.manifest | summary)
         stand_in = corpus.tokenizer is not None and corpus.tokenizer.is_stand_in
-        page = _page(run, summary, quick=quick, stand_in=stand_in)
+        page = report_page(run, summary, stand_in=stand_in).encode()
         store.make_way(folder / PAGE, lambda old: _TITLE in store.read_at_most(old, _MOST_PAGE_MB))
         # An earlier report's model speed would be set against this run's drafting.
         folders.adopt(folder, draft, {PAGE: page}, dropping=["generation", _REAL])
@@ -119,35 +110,32 @@ def _require_own_folder(folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
 
 
-def _speed(source: ModelSource, tokens_per_s: float | None, name: str | None) -> _Speed:
-    if tokens_per_s is not None:
-        return _Speed(typed_speed(tokens_per_s))
-    try:
-        engine = engines.engine_for(source, engine=name)
-        return _Speed(time_generation(engine.model, engine=engine.name), engine)
-    except UnavailableError as error:
-        return _Speed(missing=anonymous(f"{error} {_TYPE_A_SPEED}"))
+def _drafting(static: Corpus, text: Corpus, name: str) -> dict[str, pl.DataFrame]:
+    quarter_mb = rounded(static.size_bytes / 4e6, 2)
+    sizes = sized([0, quarter_mb, math.inf], [0, math.inf])
+    tables = {
+        "stages": benchmark(static, text=text, sizes_mb=sizes),
+        "followers": followers(static, text=text),
+    }
+    return {table: rows.with_columns(corpus=pl.lit(name)) for table, rows in tables.items()}
 
 
-def _inside_generation(engine: Engine, static: Corpus) -> pl.DataFrame | None:
+def _inside_generation(session: Session, static: Corpus) -> pl.DataFrame:
     """Bare token ids may be another model's, so they make no static cache for this one."""
-    if isinstance(engine, ServerEngine):
-        return None  # our stages cannot run inside it
-    model = engine.model
+    model = session.model
     cache = build_cache(static.using(model.tokenizer)) if static.tokenizer else None
-    repeats = min(3, defaults().comparison[1])
     runs = compare_drafters(
-        _REAL_STAGES, model=model, static=cache, repeats=repeats, engine=engine.name
+        _REAL_STAGES, model=model, static=cache, repeats=sized(3, 2), engine=session.name
     ).runs
     return runs.with_columns(static_mb=pl.lit(size_label(static) if cache else 0, pl.Float64))
 
 
-def _summary(run: folders.SavedRun, missing: str | None) -> dict[str, Any]:
+def summarise(run: folders.SavedRun, missing: str | None = None) -> dict[str, Any]:
+    """What results.json and the page say of a run. `missing` is why it has no model's speed."""
     stages = run.tables["stages"]
-    typical = medians(stages, ["static_mb", "stage"])
     return {
         "followers": summarise_followers(run.tables["followers"]).row(0, named=True),
-        "stages": typical.to_dicts(),
+        "stages": medians(stages, ["static_mb", "stage"]).to_dicts(),
         "amdahl": _shares(stages, run.tables.get("generation"))
         | {"real": _real(run.tables.get(_REAL)), "missing": missing},
     }
@@ -164,38 +152,29 @@ def _real(runs: pl.DataFrame | None) -> list[dict[str, Any]]:
 
 def _shares(stages: pl.DataFrame, generation: pl.DataFrame | None) -> dict[str, Any]:
     if generation is None:
-        return dict.fromkeys(["model", "tokens_per_s", "source", "ran_on", "caveat"]) | {
-            "stages": []
-        }
-    largest = stages.filter(pl.col("static_mb") == pl.col("static_mb").max())
+        unknown = dict.fromkeys(["model", "tokens_per_s", "source", "ran_on", "caveat"])
+        return {**unknown, "stages": []}
+    largest, _ = frames.at_size(stages, None)
     shares = summarise_amdahl(amdahl(largest, generation))
     first = shares.row(0, named=True)
     columns = ["stage", "static_mb", "draft_us_per_token", "share", "ceiling", "follow_up_share"]
     return {
         "model": first["model"],
         "tokens_per_s": first["tokens_per_s"],
-        "source": first["generation_source"],
+        "source": Provenance.of(first, prefix="generation").label,
         "ran_on": ran_on(generation) or None,
         "caveat": locate.caveat(first["model"]) or None,
         "stages": shares[columns].to_dicts(),
     }
 
 
-def _real_exhibit(run: folders.SavedRun) -> Exhibit:
-    real = run.located(_REAL)
-    figure = plot.amdahl(amdahl(run.located("stages"), run.located("generation")), real=real)
-    caption = f"The share inside real generation. {catalogue.provenance(run, [_REAL])}"
-    return as_exhibit("real-share", figure, caption=caption, data=real)
-
-
-def _page(run: folders.SavedRun, summary: dict[str, Any], **notes: bool) -> bytes:
-    exhibits = catalogue.exhibits(folders.Results([run]), names=_FIGURES)
-    if _REAL in run.tables:
-        exhibits.append(_real_exhibit(run))
+def report_page(run: folders.SavedRun, summary: dict[str, Any], *, stand_in: bool = False) -> str:
+    """`stand_in` says that the tokenizer was no model's."""
+    names = [*_FIGURES, "real-share"] if _REAL in run.tables else _FIGURES
+    exhibits = catalogue.exhibits(folders.Results([run]), names=names)
     largest = max(row["static_mb"] for row in summary["stages"])
     return render(
         "report.html",
-        modes=["light", "dark"],
         library=get_plotlyjs(),
         exhibits={exhibit.name: exhibit for exhibit in exhibits},
         summary=summary,
@@ -206,5 +185,6 @@ def _page(run: folders.SavedRun, summary: dict[str, Any], **notes: bool) -> byte
         original=published.source("original"),
         follow_up=published.source("follow_up"),
         follow_up_value=published.follow_up_value,
-        **notes,
+        quick=is_quick(),
+        stand_in=stand_in,
     )

@@ -15,18 +15,18 @@ import plotly.graph_objects as go
 import polars as pl
 from latex2mathml.converter import convert as mathml
 from markdown_it import MarkdownIt
-from markupsafe import Markup, escape
+from markupsafe import Markup
 from pygments import highlight
 from pygments.formatters.html import HtmlFormatter
 from pygments.lexers.python import PythonLexer
 
 import workbench as wb
 from workbench.core.errors import WorkbenchError, WorkbenchWarning
-from workbench.core.host.describe import machine
 from workbench.core.provenance import MEASURED
 from workbench.drafting.stages import STAGES
-from workbench.plot import catalogue, pieces
+from workbench.plot import catalogue, frames
 from workbench.plot.drawings import DRAWINGS
+from workbench.publish.pages import render
 from workbench.publish.site import views
 from workbench.results.folders import Results, SavedRun
 from workbench.widgets import markup
@@ -36,10 +36,8 @@ from workbench.widgets.steppers.stage_study import StageStudy
 _MARKDOWN = MarkdownIt("commonmark").enable("table")
 _RUN_ALL = re.compile(r"^Choose \*\*Run ▸ Run All Cells\*\*.*$", re.MULTILINE)
 _FORMULA = re.compile(r"\$\$(.+?)\$\$", re.DOTALL)
-_DISPLAYS = (
-    "wb.plot.",
-    "verdicts(",
-    *(f"wb.widgets.{n}(" for n in ("summary", "ledger", "part_source")),
+_DISPLAYS = re.compile(
+    r"wb\.plot\.|verdicts\(|wb\.widgets\.(\w*(table|answer)|saved_figure|ledger|part_source)\("
 )
 # The survey's parts whose figures are not simply named after their sweep.
 _PART_FIGURES = {"bandwidth": ["bandwidth", "projections"], "startup": ["cold-start"]}
@@ -89,7 +87,7 @@ class Displays:
     def _shown(self, source: str) -> list[Any]:
         runs = self._names.get("runs")
         if "follower_explorer(" in source:
-            return [views.render("own_file.html")]
+            return [render("site/own_file.html")]
         if "stage_stepper(" in source and runs is not None:
             ends = runs.filter(pl.col("static_mb").is_in([0.0, runs["static_mb"].max()]))
             study = StageStudy(ends, "stdlib", None, sample_mb=views.CORPUS_MB)
@@ -102,7 +100,7 @@ class Displays:
             return self._figures(drawn[1].replace("_", "-"))
         if part := re.search(r'machine_part\(survey, "(\w+)"', source):
             return self._survey_part(part[1])
-        if 'summary("machine"' in source:
+        if source == "survey":
             verdicts = self._verdicts("bandwidth", "roofline", "fits")
             sources = {"measured": self._run.machine, "estimated": "larger models and caches"}
             return [markup.answer(*verdicts, sources=sources)] if verdicts else []
@@ -114,19 +112,17 @@ class Displays:
             case [*_, ast.Expr(ast.IfExp(body=call) | call)]:
                 code = ast.unparse(call)
                 used = {node.id for node in ast.walk(call) if isinstance(node, ast.Name)}
-                if code.startswith(_DISPLAYS) and used <= self._names.keys():
-                    shown = eval(code, dict(self._names))
-                    if isinstance(shown, markup.Html) and used & {"runs", "shares"}:
-                        # A summary of fresh timings names the machine that it is running on.
-                        shown = shown.replace(escape(machine()["label"]), self._run.machine)
-                    return [shown]
+                if _DISPLAYS.match(code) and used <= self._names.keys():
+                    return [eval(code, dict(self._names))]
         return []
 
     def _what_if(self, runs: pl.DataFrame) -> ipw.Widget:
         tables = [name for name in ("generation", "projections") if name in self._run.tables]
-        speeds = [self._run.located(name)["model", "ms_per_token", "source"] for name in tables]
+        speeds = [self._run.located(name) for name in tables]
         supposed = pl.DataFrame({"model": "a model", "ms_per_token": 25.0, "source": "supposed"})
-        return wb.widgets.amdahl_explorer(runs, pl.concat(speeds or [supposed]))
+        return wb.widgets.amdahl_explorer(
+            runs, pl.concat(speeds or [supposed], how="diagonal_relaxed")
+        )
 
     def _figures(self, *names: str) -> list[go.Figure]:
         try:
@@ -171,28 +167,28 @@ class FreshRun:
             value = markup.table(value.head(10)) + rest
         elif value is not None and not isinstance(value, go.Figure | markup.Html):
             value = markup.note(repr(value))
-        text = printed.getvalue().strip()
-        return _joined([*[markup.note(text)] * bool(text), *[value] * (value is not None)])
+        shown = [markup.note(text)] if (text := printed.getvalue().strip()) else []
+        return _joined(shown if value is None else [*shown, value])
 
 
 def _variables(run: SavedRun) -> dict[str, Any]:
     """Those of the notebooks' variables that this run has a table for."""
     tables = {name: run.located(name) for name, frame in run.tables.items() if len(frame)}
-    names: dict[str, Any] = {"real": None, "model": None}
+    names: dict[str, Any] = {"real": None}
     runs = tables.get("stages")
     if runs is not None and "static_mb" in runs and set(STAGES) <= set(runs["stage"]):
         names["runs"] = runs
         if "generation" in tables:
             names["shares"] = wb.amdahl(runs, tables["generation"])
     if "followers" in tables:
-        names["counts"] = pieces.largest_corpus(tables["followers"])
+        names["counts"] = frames.largest_corpus(tables["followers"])
         names["growing"] = tables["followers"]
     return names
 
 
 def _joined(shown: list[Any]) -> Markup:
     # "Here" would mean the reader's machine.
-    return Markup("").join(map(_as_markup, shown)).replace(MEASURED.source, MEASURED.kind)
+    return Markup("").join(map(_as_markup, shown)).replace(MEASURED.label, MEASURED.kind)
 
 
 def _as_markup(shown: Any) -> Markup:
@@ -214,7 +210,7 @@ def _cell(source: str, shown: Markup) -> Markup:
     code = Markup(highlight(source, PythonLexer(), HtmlFormatter(nowrap=True)))
     would_show = any(isinstance(last, ast.Expr | ast.If) for last in ast.parse(source).body[-1:])
     missed = would_show and not shown and "import workbench" not in source
-    return views.render("cell.html", code=code, shown=shown, missed=missed)
+    return render("site/cell.html", code=code, shown=shown, missed=missed)
 
 
 def chapter(path: Path, saved: Displays) -> Chapter:

@@ -8,7 +8,6 @@ import platform
 from typing import Any
 
 import ipywidgets as ipw
-import jinja2
 import plotly.graph_objects as go
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
@@ -19,6 +18,7 @@ from workbench.corpora.builtin import stdlib_parts
 from workbench.corpora.sources import Span
 from workbench.drafting.walk import MOST_CHARACTERS, MOST_TOKENS, first_settings
 from workbench.plot import colours, stored, theme
+from workbench.publish.pages import render
 from workbench.publish.site import wasm
 from workbench.publish.site.recording import record
 from workbench.widgets import scripts
@@ -29,17 +29,6 @@ from workbench.widgets.what_if import WhatIf
 CORPUS_MB, _TEXT_MB = 1, 0.1
 _ROUNDS = 5
 _RECORDED = {"wb-stage-stepper", "wb-ideas", "wb-ledger"}
-
-_templates = jinja2.Environment(
-    loader=jinja2.PackageLoader(__package__),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-)
-
-
-def render(template: str, **values: Any) -> Markup:
-    return Markup(_templates.get_template(template).render(values))
 
 
 def _view(name: str, setup: object, meanwhile: str = "This part needs JavaScript.") -> Markup:
@@ -62,7 +51,7 @@ def figure(drawn: go.Figure) -> Markup:
 def draft(settings: dict[str, Any] | None = None) -> Markup:
     settings = settings or first_settings(draft_stepper.EXAMPLES["a rhyme"][0], static=True)
     view = _view("draft", draft_stepper.setup(settings), "Starting the drafter…")
-    return view + render("tokens.html", megabytes=settings["static"] and CORPUS_MB)
+    return view + render("site/tokens.html", megabytes=settings["static"] and CORPUS_MB)
 
 
 def stepper(widget: ipw.Widget) -> Markup:
@@ -114,7 +103,7 @@ def race() -> Markup:
             "native": toolchain()["source_hash"](),
         },
     }
-    return _view("race", setup, render("race.html", **setup))
+    return _view("race", setup, render("site/race.html", **setup))
 
 
 def engine_script(*, with_corpus: bool = True) -> str:
@@ -132,6 +121,13 @@ def page_script() -> str:
     return '(() => {"use strict";\n' + scripts.bundle("publish/site/scripts/page.js") + "})();"
 
 
+def script_for(widget: ipw.Box, view: Markup) -> str:
+    """All that one stepper needs on a page of its own, but plotly.js."""
+    if not needs_engine(view):
+        return page_script()
+    return engine_script(with_corpus=widget.children[0].settings["static"]) + page_script()
+
+
 def stylesheet() -> str:
     """The widgets' own, after the variables that JupyterLab would have set for them."""
-    return render("theme.css") + Markup(scripts.stylesheet())
+    return render("site/theme.css") + Markup(scripts.stylesheet())
