@@ -1,72 +1,89 @@
 """What the advisor found."""
 
 import re
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from workbench.chats.reading import Reading, Recording
-from workbench.chats.requests import by_workload, in_turn
+from workbench.chats.reading import Reading
+from workbench.chats.transcript import by_workload, in_turn
 from workbench.core.display import Shown
 from workbench.core.errors import InputError
+from workbench.core.provenance import ran_on
+from workbench.drafting.caches.cache import Cache
 from workbench.models.curve import VerifyCurve
-from workbench.speculation.advisor import decision, recommendation
+from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.breakdown import breakdown
-from workbench.speculation.advisor.ranking import geometric_means, prediction_errors
-from workbench.speculation.drafters import configured
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.speculation.advisor.ranking import (
+    Forecast,
+    geometric_means,
+    prediction_errors,
+    with_measurements,
+)
+from workbench.speculation.advisor.setup import Setup
+from workbench.speculation.advisor.static_value import static_verdict
+from workbench.speculation.advisor.verdict import Verdict
+from workbench.speculation.drafters.configured import (
+    ConfiguredDrafter,
+    Drafters,
+    DrafterSource,
+    as_list,
+)
+from workbench.speculation.drafters.setting import cold_settings
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.loop import Run
 from workbench.speculation.runs.outcome import CaptionedRun
-from workbench.speculation.runs.preparation import Drafters, as_drafters
 from workbench.speculation.runs.speedups import ALL_WORKLOADS, ARM
 
+_OTHER_PROGRAMS = (
+    "Ollama takes no flags. Recent versions start llama-server and pass on LLAMA_ARG_SPEC_TYPE, "
+    "which picks a type but only at its stock sizes. LM Studio speculates with a draft model, and "
+    "has no n-gram drafter. llama-server can run the GGUF files of both."
+)
 
-@dataclass(frozen=True, repr=False)
+
 class Advice(Shown):
-    """What `advise()` returns. It prints as its verdict, and what that rests on."""
+    """What `advise()` returns. It prints as its verdict, and what that rests on.
 
-    ranking: pl.DataFrame  # a row for each workload and setting, the fastest first
-    curve: VerifyCurve
-    static_verdict: str | None
-    runs: pl.DataFrame | None  # the real runs of the leaders, if they were verified
-    _transcripts: Recording
-    _drafters: dict[tuple[str, ...], configured.ConfiguredDrafter]
-    _target: TargetModel
-    _scope: recommendation.Scope
+    `ranking` has a row for each workload and setting, the fastest first, and `runs` the real runs
+    of the leaders, if they were verified. `decision`, with its `outcome` and the `row` that it is
+    about, and its `headline` are for all the workloads together.
+    """
 
-    @property
-    def reading(self) -> Reading:
-        """What was read and what was left out. It prints as sentences."""
-        return self._transcripts.reading
-
-    @cached_property
-    def _means(self) -> pl.DataFrame:
-        return geometric_means(self.ranking, self.runs)
-
-    @cached_property
-    def _cases(self) -> dict[str, tuple[pl.DataFrame, decision.Decision]]:
-        """The rows and the decision for each workload. The last is for all of them."""
+    def __init__(
+        self,
+        forecast: Forecast,
+        setup: Setup,
+        reading: Reading,
+        runs: pl.DataFrame | None,
+        static: Cache | None,
+    ) -> None:
+        assert forecast.target.curve is not None
+        self.forecast, self._setup = forecast, setup
+        self.curve: VerifyCurve = forecast.target.curve
+        self.reading, self.runs = reading, runs
+        self.model_name = setup.model.name if setup.model else None
+        self.ranking = with_measurements(forecast.ranking, runs, self.curve)
+        self.static_verdict = static_verdict(self.ranking, static) if static else None
+        self._means = geometric_means(self.ranking, runs)
         parts = self.ranking.partition_by("workload", maintain_order=True)
-        cases = {part["workload"][0]: part for part in parts}
-        cases |= {ALL_WORKLOADS: self._means} if len(parts) > 1 else {}
-        return {
-            name: (rows, decision.decide(decision.runnable(rows, in_server=self._scope.in_server)))
-            for name, rows in cases.items()
-        }
+        self._verdicts = {part["workload"][0]: Verdict(part, forecast, setup) for part in parts}
+        if len(parts) > 1:
+            self._verdicts[ALL_WORKLOADS] = Verdict(self._means, forecast, setup)
+        self._whole = whole = [*self._verdicts.values()][-1]
+        self.decision, self.headline = decision.Decision(whole.outcome, whole.row), whole.headline
 
     def _advised(self, workload: str) -> pl.Expr:
         """Whether a row is the setting that this workload's verdict says to run."""
-        chosen = self._cases[workload][1]
+        chosen = self._verdicts[workload]
         if chosen.outcome == decision.ON and chosen.row:
             return pl.all_horizontal(pl.col(key) == chosen.row[key] for key in ARM)
         return (pl.col("drafter") == "none") & (chosen.outcome == decision.OFF)
 
     @cached_property
     def _marked(self) -> pl.DataFrame:
-        own = ((pl.col("workload") == name) & self._advised(name) for name in self._cases)
+        own = ((pl.col("workload") == name) & self._advised(name) for name in self._verdicts)
         return self.ranking.with_columns(recommended=pl.any_horizontal(own))
 
     @property
@@ -97,87 +114,99 @@ class Advice(Shown):
         """The verified rows, with `speedup_error` and `tokens_per_s_error` as fractions."""
         return prediction_errors(self.ranking)
 
-    def drafter(self, name: str, workload: str | None = None) -> configured.ConfiguredDrafter:
+    def drafter(self, name: str, workload: str | None = None) -> ConfiguredDrafter:
         """That drafter at its best setting for one workload, or else for all of them together."""
         rows = self._means if workload is None else self.ranking.filter(workload=workload)
         rows = rows.filter(drafter=name, state="isolated")
         if rows.is_empty():
             raise InputError(f"{name!r} was not tried{f' on {workload!r}' if workload else ''}.")
-        return self._drafters[rows.select(ARM).row(0)].fresh()
+        return ConfiguredDrafter(self.forecast.setting(rows.row(0, named=True)))
 
     @property
     def verdicts(self) -> dict[str, str]:
         """In plain words for each workload, and for all of them together if there are several."""
         return {
-            name: " ".join(recommendation.verdict(*case, self._scope))
-            for name, case in self._cases.items()
+            name: f"{verdict.headline} {self._holds_for} {verdict.remarks}".strip()
+            for name, verdict in self._verdicts.items()
         }
+
+    @property
+    def _holds_for(self) -> str:
+        setup, curve = self._setup, self.curve.provenance
+        timed = ran_on(curve.cells())
+        model = f"{self.model_name or 'the model that wrote these answers'} {timed}".strip()
+        logged = "the temperature that the answers were written with"
+        sampling = setup.sampling if setup.log.needs_answers else logged
+        text = f"This holds for {model}, at {sampling}, one request at a time."
+        if curve.kind != "measured":
+            source = f"a curve {curve.label}" if curve.detail else "the curve that was given"
+            text += f" Predictions come from {source}."
+        if self.runs is not None and ran_on(self.runs) != timed:
+            text += f" The real runs were {ran_on(self.runs)}."
+        return text
 
     def to_rows(self, *, every_setting: bool = False) -> list[dict[str, Any]]:
         """`best`, or the whole ranking, as JSON values with each row's settings and verdict."""
         verdicts, read = self.verdicts, self.reading.as_json()
         return [
             row
-            | {"settings": self._drafters[tuple(row[key] for key in ARM)].plain_settings}
+            | {"settings": self.forecast.setting(row).plain_settings}
             | {"verdict": verdicts[row["workload"]], "static_verdict": self.static_verdict}
             | {"overall_verdict": [*verdicts.values()][-1], "reading": read}
             for row in (self._marked if every_setting else self.best).iter_rows(named=True)
         ]
 
-    def show(self, workload: str, drafter: configured.DrafterSource = "adaptive") -> Any:
+    def show(self, workload: str, drafter: DrafterSource = "adaptive") -> Any:
         """Replays the workload's last answer with any drafter, and colours its tokens."""
-        workloads = by_workload([*self._transcripts])
+        workloads = by_workload(self.forecast.transcripts)
         if workload not in workloads:
             raise InputError(
                 f"There is no workload {workload!r}; choose from {', '.join(workloads)}."
             )
-        if (tokenizer := self._target.tokenizer) is None:
+        transcript, target = workloads[workload][-1], self.forecast.target
+        if target.tokenizer is None:
             raise InputError("These transcripts hold only ids; give advise() their model.")
-        transcript, target = workloads[workload][-1], self._target
-        chosen = configured.drafter(drafter).fresh()
+        (setting,) = cold_settings([drafter])
+        chosen, clipped = ConfiguredDrafter(setting), ""
         # A stock draft may be longer than the curve can price.
         room = self.curve.largest_batch - 1
-        clipped = f" Its drafts are cut to {room} tokens, where the curve ends."
-        clipped *= chosen.longest_draft > room and not chosen.needs_curve
-        chosen.longest_draft = min(chosen.longest_draft, room)
+        if setting.longest_draft > room and not setting.needs_curve:
+            chosen.longest_draft = room
+            clipped = f" Its drafts are cut to {room} tokens, where the curve ends."
         run = Run(transcript, chosen, target, reasons=True).finish()
-        plain = simulate.score([transcript], [configured.drafter("none")], target)["plain_ms"][0]
+        plain = simulate.plain_ms(transcript, self.curve).sum()
         speedup, totals = plain / simulate.predicted_ms(run.steps, self.curve), run.totals()
         caption = (
-            f"{run.drafter.label} is predicted at {speedup:.2f}× on this answer: "
+            f"{setting.label} is predicted at {speedup:.2f}× on this answer: "
             f"{totals['accepted']} of {totals['drafted']} drafted tokens accepted, "
             f"{totals['drafting_steps']} of {totals['steps']} steps drafted.{clipped}"
         )
-        return Shown.view(CaptionedRun(run, tokenizer, caption))
+        return Shown.view(CaptionedRun(run, target.tokenizer, caption))
 
     def breakdown(self, by: str = "workload", drafters: Drafters = None) -> pl.DataFrame:
         """Where speculation pays: by request, conversation, workload, turn, kind or position.
 
         The default `drafters` are those of `overall`.
         """
-        keys = self.overall.filter(pl.col("drafter") != "none").select(ARM).rows()
-        chosen = [self._drafters[key] for key in keys]
-        if drafters is not None:
-            chosen = [configured.drafter(one) for one in as_drafters(drafters)]
-        return breakdown(in_turn(self._transcripts), chosen, self._target, by)
+        forecast = self.forecast
+        if drafters is None:
+            rows = self.overall.filter(pl.col("drafter") != "none").iter_rows(named=True)
+            chosen = [forecast.setting(row) for row in rows]
+        else:
+            chosen = cold_settings(as_list(drafters))
+        return breakdown(in_turn(forecast.transcripts), chosen, forecast.target, by)
 
-    def _verdict(self) -> tuple[decision.Decision, list[str]]:
-        """For all the workloads together."""
-        rows, chosen = [*self._cases.values()][-1]
-        return chosen, recommendation.verdict(rows, chosen, self._scope)
-
-    def _paragraphs(self) -> list[tuple[str, str]]:
+    def paragraphs(self) -> list[tuple[str, str]]:
         """Each under a heading, but for the verdict and what was read, which come first."""
-        chosen, (lead, scope, *remarks) = self._verdict()
-        found = [("", text) for text in (f"{lead} {scope}", str(self.reading), " ".join(remarks))]
-        for name, (_, own) in [*self._cases.items()][:-1]:
-            found.append((f"{name} alone", recommendation.briefly(own)))
+        first = f"{self.headline} {self._holds_for}", str(self.reading), self._whole.remarks
+        found = [("", text) for text in first]
+        found += [(f"{name} alone", own.brief) for name, own in self._verdicts.items()][:-1]
         found.append(("Static cache", self.static_verdict or ""))
-        if chosen.outcome == decision.ON and self._scope.in_server:
-            found.append(("Other programs", recommendation.OTHER_PROGRAMS))
+        if self.decision.outcome == decision.ON and self._setup.in_server:
+            found.append(("Other programs", _OTHER_PROGRAMS))
         return [(heading, text) for heading, text in found if text]
 
     def __repr__(self) -> str:
-        paragraphs = (": ".join(filter(None, pair)) for pair in self._paragraphs())
+        paragraphs = (": ".join(filter(None, pair)) for pair in self.paragraphs())
         # A command stands on a line of its own, to be copied.
         return re.sub(r"Run `([^`]*)`\. ", r"Run:\n\n    \1\n\n", "\n\n".join(paragraphs), count=1)

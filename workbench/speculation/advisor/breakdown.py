@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.errors import InputError
-from workbench.core.provenance import origin_of, with_origin
 from workbench.core.statistics import over_prompts
-from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.drafters.drafter_type import TargetModel
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.speedups import ARM
 
@@ -29,9 +28,9 @@ _SUMS = (*simulate.COUNTS, "plain_ms", "predicted_ms")
 
 
 def breakdown(
-    transcripts: Sequence[Request],
-    drafters: Sequence[ConfiguredDrafter],
-    target: TargetModel,
+    transcripts: Sequence[Transcript],
+    drafters: Sequence[Setting],
+    target: Target,
     by: str = "workload",
 ) -> pl.DataFrame:
     """A row for each drafter and group. By workload, the last group is "overall"."""
@@ -60,11 +59,15 @@ def breakdown(
         frames.append(
             found.with_columns(**arm).select(*GROUPS[by], *ARM, pl.exclude(*GROUPS[by], *ARM))
         )
-    marked = pl.concat(frames).with_columns(curve=pl.lit(target.curve.source))
-    return with_origin(marked, origin_of(target.curve))
+    timed = target.curve.provenance
+    about = {"curve_source": timed.kind, "curve_detail": timed.detail or None}
+    about |= {"device": timed.device, "engine": timed.engine}
+    return pl.concat(frames).with_columns(
+        pl.lit(cell, pl.String).alias(name) for name, cell in about.items()
+    )
 
 
-def _places(transcripts: Sequence[Request]) -> pl.DataFrame:
+def _places(transcripts: Sequence[Transcript]) -> pl.DataFrame:
     rows = [
         (one.workload, one.conversation or f"{one.workload}, request {at}", one.turn)
         for at, one in enumerate(transcripts, 1)
@@ -72,7 +75,7 @@ def _places(transcripts: Sequence[Request]) -> pl.DataFrame:
     return pl.DataFrame(rows, GROUPS["request"], orient="row")
 
 
-def _kinds(transcripts: Sequence[Request], steps: pl.DataFrame) -> pl.Series:
+def _kinds(transcripts: Sequence[Transcript], steps: pl.DataFrame) -> pl.Series:
     """A step counts with the kind of text that its first token is in."""
     offsets = np.cumsum([0, *(len(one.answer) for one in transcripts)])
     starts, kinds = [], []

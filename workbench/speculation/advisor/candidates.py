@@ -1,7 +1,9 @@
 """The drafters and settings that the advisor tries."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from itertools import product
+from typing import Any, Self
 
 import numpy as np
 
@@ -9,15 +11,13 @@ from workbench.core.errors import InputError
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.limits import Limits
 from workbench.models.curve import VerifyCurve
-from workbench.speculation.drafters.built_in import DRAFTER_TYPES
-from workbench.speculation.drafters.configured import ConfiguredDrafter, DrafterSource, drafter
-from workbench.speculation.drafters.drafter_type import Settings
+from workbench.speculation.drafters.configured import Drafters, as_list
+from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.drafters.server_types import SERVER_CACHE_DRAFT
+from workbench.speculation.drafters.setting import Setting, checked_state, cold_settings
 
-FAMILIES = [name for name in DRAFTER_TYPES if name not in ("none", "ceiling")]
+FAMILIES = [name for name in BUILT_IN if name not in ("none", "ceiling")]
 STRICT_LIMITS = Limits(context_min_total=(6, 3, 2, 1), context_percent=(90, 90, 75, 66))
-# These learn nothing from one request for the next.
-_STATELESS = ("none", "ngram-simple", "prompt-lookup", "sam")
 _KEY_LENGTHS = (1, 2, 3, 4, 6, 8, 12)
 # Tokens drafted for each one matched, and the length of match up to which it stays silent.
 _SUFFIX_SHAPES = ((0.5, 0), (1, 0), (1, 2), (2, 0), (2, 2), (2, 4), (8, 3), (8, 5))
@@ -38,7 +38,7 @@ def _near(lengths: list[int], *wanted: int) -> list[int]:
     return sorted({min(lengths, key=lambda length: abs(length - near)) for near in wanted})
 
 
-def _grid(name: str, lengths: list[int], static: Cache | None) -> Iterator[Settings]:
+def _grid(name: str, lengths: list[int], static: Cache | None) -> Iterator[dict[str, Any]]:
     yield {}
     if name == "ngram-cache":
         for length, limits in product(lengths, (None, STRICT_LIMITS)):
@@ -70,7 +70,7 @@ def _grid(name: str, lengths: list[int], static: Cache | None) -> Iterator[Setti
             yield shape | {"draft": length, "depth": 24 if length <= 12 else 64}
 
 
-def _combinations(lengths: list[int]) -> Iterator[ConfiguredDrafter]:
+def _combinations(lengths: list[int]) -> Iterator[Setting]:
     """A long draft after a long match, and failing that a short one from ngram-mod's table.
 
     On the tuning prompts this pair beat ngram-simple with ngram-map-k or ngram-cache behind it.
@@ -78,54 +78,71 @@ def _combinations(lengths: list[int]) -> Iterator[ConfiguredDrafter]:
     for n, m, (key, short) in product((4, 8), _near(lengths, 8, 16), ((2, 1), (2, 3), (3, 3))):
         if m >= max(n, short):
             mod = {"mod_n_match": key, "mod_n_min": 0, "mod_n_max": short}
-            yield drafter("ngram-simple,ngram-mod", state="server", simple_n=n, simple_m=m, **mod)
+            yield Setting.of(
+                "ngram-simple,ngram-mod", state="server", simple_n=n, simple_m=m, **mod
+            )
 
 
-def _shortened(given: ConfiguredDrafter, lengths: list[int]) -> list[ConfiguredDrafter]:
+def _shortened(given: Setting, lengths: list[int]) -> list[Setting]:
     """A drafter that the user has set up: as it is, and with shorter drafts if it has a limit."""
     if "draft" not in given.settings or given.needs_curve:
         return [given]
     shorter = [length for length in lengths if length < given.longest_draft]
-    return [given, *(drafter(given, draft=length) for length in shorter)]
+    return [given, *(Setting.of(given, draft=length) for length in shorter)]
 
 
-def candidates(
-    sources: list[DrafterSource],
-    curve: VerifyCurve,
-    static: Cache | None,
-    *,
-    shared: bool,
-    longest: int,
-    server: bool = False,
-) -> list[ConfiguredDrafter]:
-    """A name stands for its whole grid. No draft can pass `longest`, whatever its settings.
+def _priced(options: list[Setting], curve: VerifyCurve, longest: int) -> list[Setting]:
+    """Those of one drafter's settings whose every draft the curve has a price for."""
+    room = curve.largest_batch - 1
+    priced = [one for one in options if one.needs_curve or min(one.longest_draft, longest) <= room]
+    if not priced:
+        raise InputError(
+            f"{options[0].label} drafts up to {options[0].longest_draft} tokens, and the "
+            f"verify curve ends at {curve.largest_batch}. Extend it, or shorten the drafts."
+        )
+    return priced
 
-    `server` adds that state for every setting that has flags and keeps something between
-    requests, and a few combined types.
-    """
-    lengths, found = draft_lengths(curve), [drafter("none")]
-    for source in sources:
-        if isinstance(source, str) and source in FAMILIES:
-            options = [drafter(source, **settings) for settings in _grid(source, lengths, static)]
-        else:
-            options = _shortened(drafter(source), lengths)
-        priced = [
-            one
-            for one in options
-            if one.needs_curve or min(one.longest_draft, longest) < curve.largest_batch
-        ]
-        if not priced:
-            raise InputError(
-                f"{options[0].label} drafts up to {options[0].longest_draft} tokens, and the "
-                f"verify curve ends at {curve.largest_batch}. Extend it, or shorten the drafts."
-            )
-        found += priced
-    if server:
-        named = {source for source in sources if isinstance(source, str)}
-        keepers = [one for one in found if one.name not in _STATELESS and one.server_flags]
-        found += [one.fresh("server") for one in keepers]
-        found += [one for one in _combinations(lengths) if named.issuperset(one.name.split(","))]
-    if shared:
-        learners = [one for one in found if one.name in FAMILIES and one.name not in _STATELESS]
-        found += [one.fresh("shared") for one in learners]
-    return list({(one.label, one.state): one for one in found}.values())
+
+@dataclass(frozen=True)
+class Entrants:
+    """The drafters that the user asked to have tried."""
+
+    families: list[str]  # each stands for its whole grid of settings
+    given: list[Setting]
+    shared: bool = False  # whether to try the families warm as well
+
+    @classmethod
+    def of(cls, drafters: Drafters = None, state: str = "isolated") -> Self:
+        listed = FAMILIES if drafters is None else as_list(drafters)
+        families = [one for one in listed if isinstance(one, str) and one in FAMILIES]
+        given = cold_settings(one for one in listed if one not in families)
+        return cls(families, given, checked_state(state) == "shared")
+
+    @property
+    def largest_pass(self) -> int:
+        """How far a curve must reach. The grids keep within any curve."""
+        return 1 + max((one.longest_draft for one in self.given if not one.needs_curve), default=0)
+
+    def candidates(
+        self, curve: VerifyCurve, static: Cache | None, longest: int, *, server: bool = False
+    ) -> list[Setting]:
+        """Every setting to replay. No draft can pass `longest`, whatever its settings.
+
+        `server` adds that state for every setting that has flags and keeps something between
+        requests, and a few combined types.
+        """
+        lengths, found = draft_lengths(curve), [Setting.of("none")]
+        for name in self.families:
+            grid = [Setting.of(name, **values) for values in _grid(name, lengths, static)]
+            found += _priced(grid, curve, longest)
+        for given in self.given:
+            found += _priced(_shortened(given, lengths), curve, longest)
+        if server:
+            keepers = [one for one in found if one.learns and one.server_flags]
+            found += [replace(one, state="server") for one in keepers]
+            if {"ngram-simple", "ngram-mod"} <= set(self.families):
+                found += _combinations(lengths)
+        if self.shared:
+            learners = [one for one in found if one.name in FAMILIES and one.learns]
+            found += [replace(one, state="shared") for one in learners]
+        return list({(one.label, one.state): one for one in found}.values())

@@ -1,7 +1,6 @@
 """Which setting to run, and whether the evidence is enough to say."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -20,8 +19,7 @@ _FEWEST_TOKENS = 32
 Row = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Decision:
+class Decision(NamedTuple):
     outcome: str
     row: Row | None  # the setting that it is about; None if no drafter was tried
 

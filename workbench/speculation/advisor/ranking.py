@@ -1,15 +1,16 @@
 """Every setting's predicted speed on every workload, and the same beside real runs."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import polars as pl
 
-from workbench.chats.requests import Request, by_workload, in_turn
+from workbench.chats.transcript import Transcript, by_workload, in_turn
 from workbench.core import statistics
-from workbench.core.provenance import ORIGIN, joined_origin, origin_of, with_origin
+from workbench.core.provenance import ORIGIN, joined_origin
 from workbench.models.curve import NOISY, VerifyCurve
-from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.drafters.configured import ConfiguredDrafter
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import simulate, speedups
 from workbench.speculation.runs.speedups import ARM
 
@@ -20,8 +21,35 @@ _AT_ONCE = 250
 _TIMES = ("plain_ms", "predicted_ms")
 
 
+class Forecast:
+    """The ranking of some settings, with all that is needed to replay them again."""
+
+    def __init__(
+        self,
+        transcripts: list[Transcript],
+        tried: list[Setting],
+        target: Target,
+        temperature: float | None,
+    ) -> None:
+        self.transcripts, self.target = transcripts, target
+        self._settings = {tuple(one.arm.values()): one for one in tried}
+        self.ranking = rank(transcripts, tried, target).with_columns(
+            temperature=pl.lit(temperature, pl.Float64),
+            at_server_temperature=pl.lit(None, pl.Float64),
+        )
+
+    def add_server_temperature(self, sampled: list[Transcript]) -> None:
+        """From answers to the same prompts, written at llama-server's own temperature."""
+        there = rank(sampled, list(self._settings.values()), self.target)
+        there = there.select("workload", *ARM, at_server_temperature="predicted_speedup")
+        self.ranking = self.ranking.update(there, on=["workload", *ARM])
+
+    def setting(self, row: Mapping[str, Any]) -> Setting:
+        return self._settings[tuple(row[key] for key in ARM)]
+
+
 def rank(
-    transcripts: Sequence[Request], tried: Sequence[ConfiguredDrafter], target: TargetModel
+    transcripts: Sequence[Transcript], tried: Sequence[Setting], target: Target
 ) -> pl.DataFrame:
     """Predictions for each workload, the fastest first. A noisy curve widens their intervals."""
     workloads = by_workload([*transcripts])
@@ -50,9 +78,7 @@ def rank(
     )
 
 
-def _predictions(
-    requests: list[Request], tried: list[ConfiguredDrafter], target: TargetModel
-) -> pl.DataFrame:
+def _predictions(requests: list[Transcript], tried: list[Setting], target: Target) -> pl.DataFrame:
     # The turns of one conversation are alike, so together they count as one prompt.
     firsts: dict[object, int] = {}
     chats = pl.Series(
@@ -87,15 +113,17 @@ def with_measurements(
     ranking: pl.DataFrame, runs: pl.DataFrame | None, curve: VerifyCurve | None = None
 ) -> pl.DataFrame:
     """A row's `device` and `engine` are those of its real runs, or else of the curve."""
-    predicted = origin_of(curve) if curve else dict.fromkeys(ORIGIN)
     if runs is None:
-        return ranking.with_columns(
-            pl.lit(None, pl.Float64).alias(f"measured_{name}") for name in _MEASURED
-        ).pipe(with_origin, predicted)
-    measured = _measured(runs).select("workload", *ARM, "^measured_.*$", *ORIGIN)
-    joined = ranking.join(measured, on=["workload", *ARM], how="left", maintain_order="left")
+        joined = ranking.with_columns(
+            *(pl.lit(None, pl.Float64).alias(f"measured_{name}") for name in _MEASURED),
+            *(pl.lit(None, pl.String).alias(name) for name in ORIGIN),
+        )
+    else:
+        measured = _measured(runs).select("workload", *ARM, "^measured_.*$", *ORIGIN)
+        joined = ranking.join(measured, on=["workload", *ARM], how="left", maintain_order="left")
+    timed = curve.provenance.cells() if curve else {}
     return joined.with_columns(
-        pl.col(name).fill_null(pl.lit(predicted[name], pl.String)) for name in ORIGIN
+        pl.col(name).fill_null(pl.lit(timed.get(name), pl.String)) for name in ORIGIN
     )
 
 

@@ -1,14 +1,17 @@
 """Whether a static cache earns its memory and its load time."""
 
+import math
+
 import polars as pl
 
-from workbench.core import settings
 from workbench.core.provenance import MEASURED
-from workbench.corpora.corpora import Corpus, corpus
+from workbench.core.settings import sized
+from workbench.corpora.corpus import Corpus, corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache, open_cache
 from workbench.drafting.drafter import CacheSource, Drafter
-from workbench.speculation.drafters.drafter_type import ServerRules
+from workbench.speculation.advisor.candidates import Entrants
+from workbench.speculation.drafters.running import Target
 from workbench.text.tokenizers import Tokenizer
 
 StaticSource = CacheSource | Corpus
@@ -18,14 +21,16 @@ _SERVER_STAGE = "nocopy"
 _WORTHWHILE_GAIN = 1.02
 
 
-def cache_to_judge(source: StaticSource, tokenizer: Tokenizer | None) -> Cache | None:
+def cache_to_judge(
+    source: StaticSource, entrants: Entrants, tokenizer: Tokenizer | None
+) -> Cache | None:
     """From a cache, a cache file or a corpus. The default corpus needs a tokenizer."""
     default = isinstance(source, str) and source == DEFAULT_CORPUS
-    if source is None or (default and tokenizer is None):
+    if source is None or "ngram-cache" not in entrants.families or (default and tokenizer is None):
         return None
     if default:
         whole = corpus(DEFAULT_CORPUS, tokenizer=tokenizer).static_part
-        source = whole.prefix(settings.defaults().advice_static_mb)
+        source = whole.prefix(sized(math.inf, 0.3))
     cache = build_cache(source) if isinstance(source, Corpus) else open_cache(source)
     cache.require_tokenizer(tokenizer)
     return cache
@@ -46,7 +51,7 @@ def static_verdict(ranking: pl.DataFrame, cache: Cache) -> str:
         megabytes, load_ms = loaded.cache_bytes / 1e6, loaded.load_ms
     price = (
         f"{megabytes:,.1f} MB and {load_ms:,.0f} ms to load (the {stage} stage, {MEASURED}; "
-        f"without `-np 1` llama-server keeps {ServerRules().slots} copies)"
+        f"without `-np 1` llama-server keeps {Target().slots} copies)"
     )
     best = gains.sort("gain", descending=True).row(0, named=True)
     if best["gain"] >= _WORTHWHILE_GAIN:

@@ -2,22 +2,22 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core import paths
 from workbench.core.binding import Handle, call, lib, new
 from workbench.core.checks import as_token_ids
 from workbench.core.store import PathLike, user_path
 from workbench.drafting.drafter import CacheSource, checked_caches
 from workbench.drafting.native_drafter import NativeDrafter
-from workbench.models.curve import TYPICAL_CPU, VerifyCurve
-from workbench.speculation.drafters.drafter_type import DrafterType, Settings, TargetModel
-from workbench.speculation.drafters.live import LiveDrafter, LiveNativeDrafter, LivePythonDrafter
+from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.memory import read_answers
 from workbench.speculation.drafters.primer import primer_for
+from workbench.speculation.drafters.running import Running
 from workbench.text.tokenizers import Tokenizer
 
 WEIGHTS: int = lib.WB_ADAPTIVE_WEIGHTS
@@ -99,24 +99,30 @@ class Adaptive(NativeDrafter):
         call(lib.wb_adaptive_set_weights, self.handle, weights.astype(np.float32).reshape(WEIGHTS))
 
 
-class Ceiling:
+class Ceiling(Running):
     """Makes adaptive's guesses, but reads the transcript to know which of them are right."""
-
-    reason = "it drafts only guesses that it knows to be right, in the cheapest passes"
 
     def __init__(self, curve: VerifyCurve, tokenizer: Tokenizer | None = None) -> None:
         self._curve, self._guesser = curve, Adaptive(curve, tokenizer=tokenizer)
         self._text: tuple[int, ...] = ()
         self._length = 0
 
-    def read(self, transcript: Request) -> None:
-        self._text, self._length = transcript.prompt + transcript.answer, 0
+    def begin(self, request: Transcript) -> None:
+        self._text, self._length = (*request.prompt, *request.answer), 0
 
-    def append(self, tokens: list[int]) -> None:
-        self._guesser.append(tokens)
-        self._length += len(tokens)
+    def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
+        if tokens:
+            self._guesser.append(tokens)
+            self._length += len(tokens)
+        return self._draft(most) if most else [], 0  # a bound is charged no time
 
-    def draft(self, most: int) -> list[int]:
+    def reason(self) -> str:
+        return "it drafts only guesses that it knows to be right, in the cheapest passes"
+
+    def merge(self) -> None:
+        self._guesser.merge()
+
+    def _draft(self, most: int) -> list[int]:
         most = min(most, self._curve.largest_batch - 1)
         truth = self._text[self._length : -1][: 4 * most]
         guesses = self._guesser.guesses(min(1, len(truth)))[0]
@@ -135,37 +141,3 @@ class Ceiling:
             options = costs[:total] + least[total - 1 :: -1][:largest]
             least[total], first = options.min(), int(options.argmin()) + 1
         return first
-
-    def merge(self) -> None:
-        self._guesser.merge()
-
-    def close(self) -> None:
-        self._guesser.close()
-
-
-def _curve_for(settings: Settings, target: TargetModel) -> VerifyCurve:
-    given = settings.get("curve")
-    return (target.curve or TYPICAL_CPU) if given is None else VerifyCurve.of(given)
-
-
-def _adaptive(settings: Settings, target: TargetModel) -> LiveDrafter:
-    drafter = Adaptive(
-        _curve_for(settings, target),
-        settings["learning_rate"],
-        tokenizer=target.tokenizer,
-        static=settings["static"],
-        memory=settings["memory"],
-    )
-    return LiveNativeDrafter(drafter, gives_reasons=True)
-
-
-def _ceiling(settings: Settings, target: TargetModel) -> LiveDrafter:
-    return LivePythonDrafter(Ceiling(_curve_for(settings, target), target.tokenizer), timed=False)
-
-
-ADAPTIVE = DrafterType(
-    {"draft": 64, "learning_rate": LEARNING_RATE, "curve": None, "static": None, "memory": None},
-    _adaptive,
-    reads_curve=True,
-)
-CEILING = DrafterType({"draft": 64}, _ceiling, reads_curve=True)

@@ -1,24 +1,29 @@
 """Which drafter is really faster: pinned, interleaved runs with confidence intervals."""
 
 from dataclasses import dataclass
+from typing import Unpack
 
 import polars as pl
 
-from workbench.chats import workloads as workload_sources
-from workbench.chats.requests import MAX_TOKENS, Workloads, by_workload
-from workbench.core import settings
+from workbench.chats.transcribe import fitting
+from workbench.chats.transcript import MAX_TOKENS, by_workload
+from workbench.chats.workloads import Workloads, read_log
 from workbench.core.checks import whole_number
 from workbench.core.host.conditions import measuring
-from workbench.core.provenance import with_ran_on
+from workbench.core.provenance import ran_on
+from workbench.core.settings import sized
 from workbench.drafting.drafter import CacheSource
 from workbench.models.curve import CurveSource, VerifyCurve
-from workbench.models.engine import ModelSource
-from workbench.models.engines import engine_for
+from workbench.models.engines import stepwise_session_for
 from workbench.models.measure_curve import curve_for
-from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.drafters.configured import drafter
-from workbench.speculation.runs import preparation, recording, speedups
+from workbench.models.model import ModelSource
+from workbench.models.options import EngineOptions, check_options
+from workbench.speculation.drafters.configured import Drafters, as_list
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import cold_settings
+from workbench.speculation.runs import caches, speedups
 from workbench.speculation.runs.pinned import run_pinned
+from workbench.speculation.runs.recording import record
 
 
 @dataclass(frozen=True, repr=False)
@@ -49,7 +54,7 @@ class Comparison:
             for row in others.iter_rows(named=True)
         ]
         reference = "no speculation" if against == "none" else against
-        scope = with_ran_on("one request at a time", self.runs)
+        scope = f"one request at a time {ran_on(self.runs)}".strip()
         return f"Against {reference}, {scope}: {'; '.join(parts) or 'no other arm ran'}."
 
     def __repr__(self) -> str:
@@ -57,7 +62,7 @@ class Comparison:
 
 
 def compare_drafters(
-    drafters: preparation.Drafters,
+    drafters: Drafters,
     *,
     model: ModelSource = None,
     workloads: Workloads = "copying",
@@ -66,9 +71,7 @@ def compare_drafters(
     max_prompts: int = 1,
     repeats: int | None = None,
     curve: CurveSource | None = None,
-    threads: int | None = None,
-    gpu_layers: int | None = None,
-    engine: str | None = None,
+    **options: Unpack[EngineOptions],
 ) -> Comparison:
     """Runs each drafter, and no speculation, on the same recorded answers.
 
@@ -76,24 +79,23 @@ def compare_drafters(
     them uses `static`. Each workload gives its first `max_prompts` prompts. Its answers
     run to `max_tokens` (192), `repeats` (5) times. `curve` replaces adaptive's measured one.
     """
-    tokens, runs = settings.defaults().comparison
-    tokens = whole_number("max_tokens", tokens if max_tokens is None else max_tokens, 2, MAX_TOKENS)
-    repeats = whole_number("repeats", runs if repeats is None else repeats, 1, 1000)
-    given = [preparation.with_static(one, static) for one in preparation.as_drafters(drafters)]
-    arms = [drafter("none"), *(arm.fresh() for arm in given if arm.name != "none")]
-    preparation.number_repeated_labels(arms)
-    items = recording.first_of_each(workload_sources.load(workloads), max_prompts)
+    check_options(options, EngineOptions)
+    max_tokens = sized(192, 32) if max_tokens is None else max_tokens
+    max_tokens = whole_number("max_tokens", max_tokens, 2, MAX_TOKENS)
+    repeats = whole_number("repeats", sized(5, 2) if repeats is None else repeats, 1, 1000)
     curve = None if curve is None else VerifyCurve.of(curve)
+    given = [caches.with_static(one, static) for one in as_list(drafters)]
+    arms = cold_settings(["none", *(arm for arm in given if arm.family != "none")])
+    log = read_log(workloads).first_of_each(max_prompts)
+    session = stepwise_session_for(model, options)
+    caches.require_tokenizer(arms, session.model.tokenizer)
 
-    runner = engine_for(model, threads, gpu_layers, engine)
-    preparation.require_logits(runner)
-    preparation.check_caches(arms, runner.model.tokenizer)
-    recorded = recording.record(items, runner.model, tokens, runner.load, engine=runner.name)
-    transcripts = recording.fitting(recorded, runner.model)
-    preparation.warn_of_leaks(arms, transcripts)
-    with measuring(), runner.session(max(one.context for one in transcripts)) as session:
+    transcripts, _ = record(log, session, max_tokens)
+    transcripts = fitting(transcripts, session.model.context_length, session.model.name)
+    caches.warn_of_leaks(arms, transcripts)
+    with measuring(), session.load(max(one.context for one in transcripts)):
         if curve is None and any(arm.needs_curve for arm in arms):
-            curve = curve_for(session, transcripts, [])
-        target = TargetModel(curve, runner.model.tokenizer)
+            curve = curve_for(session, transcripts)
+        target = Target(curve, session.model.tokenizer)
         everywhere = dict.fromkeys(by_workload(transcripts), arms)
         return Comparison(run_pinned(session, transcripts, everywhere, target, repeats))

@@ -1,34 +1,22 @@
 """Our drafters in other people's programs: llama-cpp-python's own loop, and mlx-lm's models."""
 
-import random
 from collections.abc import Callable, Collection, Iterator
-from typing import Any, Protocol
+from typing import Any, Protocol, Unpack
 
 import numpy as np
 
-from workbench.chats.requests import MAX_TOKENS, Request
+from workbench.chats.transcript import MAX_TOKENS, Transcript
 from workbench.core.checks import TokenArray, Tokens, as_token_ids, whole_number
 from workbench.core.errors import InputError
-from workbench.models.engine import Engine, ModelSource
-from workbench.models.engines import engine_for
-from workbench.models.measure_curve import stored_curve
-from workbench.models.mlx.engine import MlxEngine
-from workbench.models.sampling import MAX_SEED, Sampling
+from workbench.models.engines import session_for
+from workbench.models.mlx.session import MlxSession
+from workbench.models.model import ModelSource
+from workbench.models.options import EngineOptions, SamplingOptions, check_options, sampling_for
 from workbench.speculation.drafters import configured
 from workbench.speculation.drafters.configured import ConfiguredDrafter, DrafterSource
-from workbench.speculation.drafters.drafter_type import TargetModel
-from workbench.speculation.drafters.live import NO_FEEDBACK, LiveDrafter
-from workbench.speculation.runs import preparation
+from workbench.speculation.drafters.running import NO_FEEDBACK, Running, Silent, Target
+from workbench.speculation.runs.generate import target_for
 from workbench.speculation.runs.loop import Run
-
-
-def _prepared(drafter: DrafterSource, engine: Engine) -> tuple[ConfiguredDrafter, TargetModel]:
-    chosen = configured.drafter(drafter)
-    if chosen.name == "ceiling":
-        raise InputError("The ceiling reads the answer, so it needs a pinned run.")
-    preparation.check_caches([chosen], engine.model.tokenizer)
-    curve = stored_curve(engine) if chosen.needs_curve else None
-    return chosen, TargetModel(curve, engine.model.tokenizer, engine.model.end_tokens)
 
 
 class DraftModel:
@@ -38,8 +26,9 @@ class DraftModel:
     draft is not among them, since no call follows it.
     """
 
-    def __init__(self, drafter: ConfiguredDrafter, target: TargetModel) -> None:
-        self._drafter, self._target, self._live = drafter, target, LiveDrafter()
+    def __init__(self, drafter: ConfiguredDrafter, target: Target) -> None:
+        self._drafter, self._target = drafter, target
+        self._running: Running = Silent()
         self._history = as_token_ids([])
         self._draft: list[int] = []
         self.requests = self.drafted = self.accepted = 0
@@ -55,10 +44,10 @@ class DraftModel:
             self.accepted += len(new) - 1
         else:
             feedback, new = NO_FEEDBACK, ids.tolist()
-            request = Request(tuple(new), MAX_TOKENS, self._target.end_tokens)
-            self._live = self._drafter.begin(request, self._target)
+            request = Transcript(tuple(new), MAX_TOKENS, self._target.end_tokens)
+            self._running = self._drafter.begin(request, self._target)
             self.requests += 1
-        self._draft, _nanoseconds = self._live.step(feedback, new, self._drafter.longest_draft)
+        self._draft, _nanoseconds = self._running.step(feedback, new, self._drafter.longest_draft)
         self._history = ids
         return as_token_ids(self._draft)
 
@@ -75,13 +64,16 @@ def draft_model(
     `model` is the GGUF that `Llama` loads. Adaptive's verify curve is measured once and stored;
     give `threads` and `gpu_layers` as `Llama` has them.
     """
-    engine = engine_for(model, threads, gpu_layers, "llama-cpp")
-    if not engine.model.rolls_back:
+    chosen = configured.drafter(drafter)
+    options: EngineOptions = {"engine": "llama-cpp", "threads": threads, "gpu_layers": gpu_layers}
+    check_options(options, EngineOptions)
+    session = session_for(model, options)
+    if not session.model.rolls_back:
         raise InputError(
-            f"{engine.model.name} is recurrent or hybrid, and llama-cpp-python would leave "
+            f"{session.model.name} is recurrent or hybrid, and llama-cpp-python would leave "
             "rejected guesses in its state. Use wb.generate, which restores a checkpoint."
         )
-    return DraftModel(*_prepared(drafter, engine))
+    return DraftModel(chosen, target_for(chosen.setting, session))
 
 
 class MlxTokenizer(Protocol):
@@ -100,33 +92,28 @@ def stream_mlx(
     *,
     drafter: DrafterSource = "adaptive",
     max_tokens: int = 256,
-    temperature: float = 0,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
-    seed: int | None = None,
+    **options: Unpack[SamplingOptions],
 ) -> Iterator[str]:
     """Yields the text of an answer, pass by pass, from what `mlx_lm.load` returned.
 
     As in mlx-lm, `prompt` is text or ids, and gets no chat template. The rest is as in `generate`.
     """
-    seed = random.randint(0, MAX_SEED) if seed is None else seed
-    sampling = Sampling(temperature).changed(top_k=top_k, top_p=top_p, min_p=min_p, seed=seed)
+    check_options(options, SamplingOptions)
+    chosen, sampling = configured.drafter(drafter), sampling_for(None, options, random_seed=True)
     max_tokens = whole_number("max_tokens", max_tokens, 1, MAX_TOKENS)
-    engine = MlxEngine.around(model, tokenizer)
+    session = MlxSession.around(model, tokenizer)
     given = prompt.tolist() if hasattr(prompt, "tolist") else prompt
-    ids = engine.model.prompt_tokens(given) if isinstance(given, str) else as_token_ids(given)
+    ids = session.model.prompt_tokens(given) if isinstance(given, str) else as_token_ids(given)
     if not len(ids):
         raise InputError("The prompt is empty; give some text.")
-    room = engine.model.context_for(len(ids), max_tokens) - len(ids)
-    request = Request(tuple(ids.tolist()), room, frozenset(tokenizer.eos_token_ids))
-    chosen, target = _prepared(drafter, engine)
+    room = session.model.context_for(len(ids), max_tokens) - len(ids)
+    request = Transcript(tuple(ids.tolist()), room, frozenset(tokenizer.eos_token_ids))
+    target = target_for(chosen.setting, session)
 
     def pieces() -> Iterator[str]:
         words, said = tokenizer.detokenizer, 0
-        with engine.session(request.context) as session:
-            first = sampling.pick(session.read_prompt(request.prompt), len(request.prompt))
-            run = Run(request, chosen, target, session, first_token=first, sampling=sampling)
+        with session.load(request.context):
+            run = Run(request, chosen, target, session, sampling).read_prompt()
             try:
                 while True:
                     for token in run.output[said:]:

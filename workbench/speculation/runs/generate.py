@@ -1,29 +1,29 @@
 """Real speculative generation."""
 
-import dataclasses
-import random
-import time
-from contextlib import ExitStack
+from dataclasses import replace
+from typing import Unpack
 
 import numpy as np
 
-from workbench.chats.chat import Messages
-from workbench.chats.requests import MAX_TOKENS, Request
+from workbench.chats.conversation import Messages
+from workbench.chats.transcript import MAX_TOKENS
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
 from workbench.core.host.conditions import measuring
 from workbench.core.progress import progress
-from workbench.core.provenance import origin_of
-from workbench.models.engine import ModelSource
-from workbench.models.engines import engine_for
+from workbench.models.engines import stepwise_session_for
 from workbench.models.measure_curve import stored_curve
-from workbench.models.sampling import GREEDY, MAX_SEED, Sampling, server_defaults
-from workbench.models.stepwise import Session
+from workbench.models.model import ModelSource
+from workbench.models.options import RunOptions, check_options, sampling_for
+from workbench.models.session import Session
+from workbench.models.stepwise import StepwiseSession
 from workbench.speculation.drafters import configured
-from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.runs import preparation, recording
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs import caches
 from workbench.speculation.runs.loop import Run
 from workbench.speculation.runs.outcome import Divergence, Generation
+from workbench.speculation.runs.recording import answered, request_for
 
 
 def generate(
@@ -37,14 +37,7 @@ def generate(
     pinned: bool = False,
     check: bool = False,
     ctx: int | None = None,
-    threads: int | None = None,
-    gpu_layers: int | None = None,
-    engine: str | None = None,
-    temperature: float = 0,
-    top_k: int | None = None,
-    top_p: float | None = None,
-    min_p: float | None = None,
-    seed: int | None = None,
+    **options: Unpack[RunOptions],
 ) -> Generation:
     """Answers `prompt`, which is text or chat messages, with speculation.
 
@@ -57,70 +50,50 @@ def generate(
     It is greedy unless `temperature` is above 0. Then `top_k`, `top_p` and `min_p` default to
     llama-server's, and `seed` to a random one, which the result names.
     """
+    check_options(options, RunOptions)
     chosen = configured.drafter(drafter)
     max_tokens = whole_number("max_tokens", max_tokens, 1, MAX_TOKENS)
     ctx = None if ctx is None else whole_number("ctx", ctx, 2, MAX_TOKENS)
     if not isinstance(begun, str) or not (chat or isinstance(prompt, str)):
         raise InputError("begun must be text, and so must the prompt when chat is off.")
-    if chosen.name == "ceiling" and not pinned:
-        raise InputError("The ceiling reads the answer, so it needs a pinned run.")
     if isinstance(prompt, str) and not prompt + begun:
         raise InputError("The prompt is empty; give some text.")
-    seed = random.randint(0, MAX_SEED) if seed is None else seed
-    asked = {
-        "temperature": temperature or 0,
-        "top_k": top_k,
-        "top_p": top_p,
-        "min_p": min_p,
-        "seed": seed,
-    }
-    GREEDY.changed(**asked)  # A mistake is refused before a model is downloaded.
-    runner = engine_for(model, threads, gpu_layers, engine)
-    preparation.require_logits(runner)
-    sampling = server_defaults(runner.model).changed(**asked)
-    preparation.check_caches([chosen], runner.model.tokenizer)
-    text = recording.prompt_text(runner.model, prompt, begun) if chat else f"{prompt}{begun}"
-    request = recording.request_for(runner.model, text, max_tokens, ctx)
-    runner.model.require_room(request.context)
-    with measuring(), ExitStack() as stack:
-        curve = stored_curve(runner) if chosen.needs_curve else None
-        target = TargetModel(curve, runner.model.tokenizer)
-        session = stack.enter_context(runner.session(request.context))
-        if pinned:
-            plain = session.answer(request.prompt, request.max_tokens, request.end_tokens, sampling)
-            request = dataclasses.replace(request, answer=plain)
-        run, prompt_ms = speculate(session, request, chosen, target, sampling)
-        divergence = first_divergence(session, request, run.output, sampling) if check else None
-    preparation.warn_of_leaks([chosen], [dataclasses.replace(request, answer=tuple(run.output))])
-    return Generation(run, runner.model.tokenizer, prompt_ms, divergence, **origin_of(session))
+    session = stepwise_session_for(model, options)
+    sampling = sampling_for(session.model, options, random_seed=True)
+    text = session.model.template.prompt(prompt, begun=begun) if chat else f"{prompt}{begun}"
+    request = request_for(session.model, text, max_tokens, ctx)
+    session.model.require_room(request.context)
+
+    with measuring():
+        target = target_for(chosen.setting, session, pinned=pinned)
+        with session.load(request.context):
+            if pinned:
+                request = answered(session, request, sampling)
+            run = Run(request, chosen, target, session, sampling, reasons=True).read_prompt()
+            with progress("Generating", request.max_tokens, "token") as bar:
+                run.finish(bar)
+            divergence = first_divergence(session, run) if check else None
+    caches.warn_of_leaks([chosen.setting], [replace(request, answer=tuple(run.output))])
+    return Generation(run, session.model.tokenizer, session.provenance, divergence)
 
 
-def speculate(
-    session: Session,
-    request: Request,
-    drafter: configured.ConfiguredDrafter,
-    target: TargetModel,
-    sampling: Sampling = GREEDY,
-) -> tuple[Run, float]:
-    """Runs one request to its end. Returns the run and the milliseconds that the prompt took."""
-    start = time.perf_counter()
-    sampled = sampling.pick(session.read_prompt(request.prompt), len(request.prompt))
-    prompt_ms = 1000 * (time.perf_counter() - start)
-    first = request.answer[0] if request.answer else sampled
-    run = Run(request, drafter, target, session, first_token=first, reasons=True, sampling=sampling)
-    with progress("Generating", request.max_tokens, "token") as bar:
-        return run.finish(bar), prompt_ms
+def target_for(setting: Setting, session: Session, *, pinned: bool = False) -> Target:
+    """What this drafter needs to know of a model that is not loaded yet, if it suits it."""
+    if setting.family == "ceiling" and not pinned:
+        raise InputError("The ceiling reads the answer, so it needs a pinned run.")
+    caches.require_tokenizer([setting], session.model.tokenizer)
+    curve = stored_curve(session) if setting.needs_curve else None
+    return Target(curve, session.model.tokenizer, session.model.end_tokens)
 
 
-def first_divergence(
-    session: Session, request: Request, output: list[int], sampling: Sampling = GREEDY
-) -> Divergence | None:
-    logits = session.read_prompt(request.prompt)
+def first_divergence(session: StepwiseSession, run: Run) -> Divergence | None:
+    prompt, output = run.request.prompt, run.output
+    logits = session.read_prompt(prompt)
     with progress("Checking against plain decoding", len(output), "token") as bar:
         for position, token in enumerate(output):
             if position:
                 logits = session.decode([output[position - 1]])[0]
-            if (plain := sampling.pick(logits, len(request.prompt) + position)) != token:
+            if (plain := run.sampling.pick(logits, len(prompt) + position)) != token:
                 second, best = np.partition(logits, -2)[-2:]
                 return Divergence(position, plain, token, float(best - second))
             bar.advance()

@@ -7,15 +7,15 @@ A guess is kept only if the sampler draws it, so the output is distributed as wi
 from time import perf_counter_ns
 from typing import Any, NamedTuple, Self
 
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.progress import Progress
 from workbench.models.sampling import GREEDY, Sampling
-from workbench.models.stepwise import Logits, Session
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.models.stepwise import Logits, StepwiseSession
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.drafters.live import NO_FEEDBACK, LiveDrafter
 from workbench.speculation.drafters.memory import keep_answer
+from workbench.speculation.drafters.running import NO_FEEDBACK, Silent, Target
 
+COUNTS = ("tokens", "steps", "drafting_steps", "drafted", "accepted")
 TIMINGS = ("draft_ms", "verify_ms", "sample_ms", "rollback_ms", "total_ms")
 _MS = 1e-6
 
@@ -35,24 +35,26 @@ class Step(NamedTuple):
 
 
 class Run:
-    """One request. `session` must hold the prompt; without one, a transcript is replayed."""
+    """One request. Without a `session`, its answer is replayed.
+
+    Call `read_prompt` first, unless the request has its answer and the session holds its prompt.
+    """
 
     def __init__(
         self,
-        request: Request,
+        request: Transcript,
         drafter: ConfiguredDrafter,
-        target: TargetModel,
-        session: Session | None = None,
-        *,
-        first_token: int | None = None,
-        reasons: bool = False,
+        target: Target,
+        session: StepwiseSession | None = None,
         sampling: Sampling = GREEDY,
+        *,
+        reasons: bool = False,
     ) -> None:
         self.request, self.drafter, self.sampling = request, drafter, sampling
         self._session, self._reasons = session, reasons
-        self.output = [request.answer[0] if first_token is None else first_token]
+        self.output, self.prompt_ms = [*request.answer[:1]], 0.0
         self.steps: list[Step] = []
-        self._live = drafter.begin(request, target)
+        self._running = drafter.begin(request, target)
         self.warm, self._tokenizer = drafter.warm, target.tokenizer
         self._length = len(request.answer) or request.max_tokens
         self._unseen, self._feedback = [*request.prompt, *self.output], NO_FEEDBACK
@@ -70,12 +72,22 @@ class Run:
         ended = not self.request.answer and self.output[-1] in self.request.end_tokens
         return ended or len(self.output) >= self._length
 
+    def read_prompt(self) -> Self:
+        """The model's pass over the prompt, which also gives the first token."""
+        assert self._session is not None
+        began, prompt = perf_counter_ns(), self.request.prompt
+        first = self.sampling.pick(self._session.read_prompt(prompt), len(prompt))
+        self.prompt_ms = _MS * (perf_counter_ns() - began)
+        self.output = self.output or [first]
+        self._unseen = [*prompt, *self.output]
+        return self
+
     def step(self) -> None:
         """Commits at least one token, whatever the drafter and the model do."""
         began, depth, session = perf_counter_ns(), self.depth, self._session
         before = len(self.output)
         room = min(self.request.max_tokens - before - 1, self.drafter.longest_draft)
-        draft, draft_ns = self._live.step(self._feedback, self._unseen, room)
+        draft, draft_ns = self._running.step(self._feedback, self._unseen, room)
 
         drafted = perf_counter_ns()
         checkpoint = session.checkpoint() if session and draft and self._replays else None
@@ -138,7 +150,7 @@ class Run:
     def _reason(self, room: int) -> str | None:
         if room == 0 and self.drafter.longest_draft:
             return "only one more token fits the output or the context"
-        return self._live.reason()
+        return self._running.reason()
 
     def finish(self, bar: Progress | None = None) -> Self:
         while not self.finished:
@@ -149,12 +161,12 @@ class Run:
         return self
 
     def end(self) -> None:
-        if self.drafter.state != "isolated":
-            self._live.step(self._feedback, self._unseen, 0)
+        if self.drafter.setting.state != "isolated":
+            self._running.step(self._feedback, self._unseen, 0)
         self.drafter.merge()
-        self._live = LiveDrafter()  # a result should not keep the drafter's tables alive
+        self._running = Silent()  # a result should not keep the drafter's tables alive
         if self._session and not self.request.answer:  # neither a replay nor a pinned run
-            keep_answer(self.drafter.settings.get("memory"), self._tokenizer, self.output)
+            keep_answer(self.drafter.setting.settings.get("memory"), self._tokenizer, self.output)
 
     def totals(self) -> dict[str, Any]:
         """Sums over the steps. The first token came with the prompt, and is not among them."""

@@ -3,20 +3,20 @@
 from collections.abc import Hashable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.binding import Handle, lib, new, pointer_to, query, raise_for
 from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import Progress
-from workbench.speculation.drafters.built_in import DRAFTER_TYPES
-from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.drafters.drafter_type import TargetModel
+from workbench.speculation.drafters.running import InC, Target
+from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs.loop import COUNTS
 
-COUNTS = ("tokens", "steps", "drafting_steps", "drafted", "accepted")
 # wb_score and wb_scored_step.
 SCORE = np.dtype([*((name, "i4") for name in COUNTS), ("draft_ms", "f4"), ("passes_ms", "f8")])
 STEP = np.dtype([("emitted", "i4"), ("drafted", "i4"), ("accepted", "i4"), ("passes_ms", "f4")])
@@ -31,31 +31,30 @@ _INDEX_SETTINGS = {
 _POLL_SECONDS = 0.05
 
 
-def plays_in_c(drafter: ConfiguredDrafter) -> bool:
-    built_in = drafter.type.make_served or drafter.type in DRAFTER_TYPES.values()
-    return bool(built_in) and drafter.name != "ceiling"
+def plays_in_c(setting: Setting) -> bool:
+    return setting.is_built_in and setting.family != "ceiling"
 
 
-def _state(drafter: ConfiguredDrafter) -> str:
+def _state(setting: Setting) -> str:
     """ngram-simple learns nothing from a request, so one index serves it in every state."""
-    return "isolated" if drafter.name == "ngram-simple" else drafter.state
+    return "isolated" if setting.family == "ngram-simple" else setting.state
 
 
-def index_key(drafter: ConfiguredDrafter) -> Hashable:
-    """Drafters with equal keys can play as one `Team`."""
-    shaping = _INDEX_SETTINGS.get(drafter.name)
+def index_key(setting: Setting) -> Hashable:
+    """Settings with equal keys can play as one `Team`."""
+    shaping = _INDEX_SETTINGS.get(setting.family)
     # What the server's ngram-cache counts depends on when it is asked for a draft.
-    if shaping is None or _state(drafter) == "server":
+    if shaping is None or _state(setting) == "server":
         return object()
-    values = [drafter.settings[name] for name in shaping]
+    values = [setting.settings[name] for name in shaping]
     known = (value if isinstance(value, Hashable) else id(value) for value in values)
-    return drafter.name, _state(drafter), *known
+    return setting.family, _state(setting), *known
 
 
 class PackedTranscripts:
     """Transcripts as `wb_transcript`, with what each shares with the one before stored once."""
 
-    def __init__(self, requests: Sequence[Request]) -> None:
+    def __init__(self, requests: Sequence[Transcript]) -> None:
         self.requests = requests
         self.table = np.zeros((len(requests), 5), np.int64)
         before = np.empty(0, np.int32)
@@ -77,7 +76,7 @@ class PackedTranscripts:
 class Player(NamedTuple):
     """A setting, and the arrays that its replay fills."""
 
-    drafter: ConfiguredDrafter
+    setting: Setting
     scores: NDArray[Any]
     steps: NDArray[Any] | None
 
@@ -93,8 +92,8 @@ class Team:
     def played(self) -> int:
         return self._replay.played * len(self.members)
 
-    def play(self, packed: PackedTranscripts, target: TargetModel) -> None:
-        curve, replay, leader = target.curve, self._replay, self.members[0].drafter
+    def play(self, packed: PackedTranscripts, target: Target) -> None:
+        curve, replay, leader = target.curve, self._replay, self.members[0].setting
         assert curve is not None
         depths, costs = np.array(curve.depths, np.float64), np.array(curve.pass_ms, np.float64)
         text = np.empty(packed.longest, np.int32)
@@ -115,7 +114,7 @@ class Team:
                 first = packed.requests[replay.next]
                 players = new("wb_player[]", len(self.members))
                 for player, (one, scores, steps) in zip(players, self.members, strict=True):
-                    if one is not leader and one.name != "ngram-cache":  # only lengths differ
+                    if one is not leader and one.family != "ngram-cache":  # only lengths differ
                         settings = _made(one, first, target)
                         assert settings is not None
                         player.settings = stack.enter_context(settings.held())
@@ -128,14 +127,14 @@ class Team:
                     raise_for(query(lib.wb_replay_play, *arguments), self.job)
 
 
-def _made(drafter: ConfiguredDrafter, request: Request, target: TargetModel) -> Handle | None:
-    made = drafter.fresh(_state(drafter)).begin(request, target).drafter
-    return None if made is None else made.handle
+def _made(setting: Setting, request: Transcript, target: Target) -> Handle | None:
+    if _state(setting) != setting.state:
+        setting = replace(setting, state=_state(setting))
+    running = setting.start(replace(target, end_tokens=request.end_tokens))
+    return running.drafter.handle if isinstance(running, InC) else None
 
 
-def play(
-    teams: list[Team], requests: Sequence[Request], target: TargetModel, bar: Progress
-) -> None:
+def play(teams: list[Team], requests: Sequence[Transcript], target: Target, bar: Progress) -> None:
     """Advances `bar` by one for each token and setting."""
     packed, before = PackedTranscripts(requests), bar.done
     with ThreadPoolExecutor(usable_cpus()) as pool:

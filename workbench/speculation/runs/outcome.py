@@ -7,7 +7,7 @@ import polars as pl
 
 from workbench.core.checks import whole_number
 from workbench.core.display import Shown
-from workbench.core.provenance import MEASURED, with_ran_on
+from workbench.core.provenance import MEASURED, Provenance
 from workbench.speculation.runs.loop import TIMINGS, Run
 from workbench.speculation.runs.reasons import cache_reason
 from workbench.text.tokenizers import Tokenizer
@@ -42,17 +42,14 @@ class Generation:
         self,
         run: Run,
         tokenizer: Tokenizer,
-        prompt_ms: float,
+        provenance: Provenance = MEASURED,
         divergence: Divergence | None = None,
-        *,
-        device: str | None = None,
-        engine: str | None = None,
     ) -> None:
         self._run, self._tokenizer, self._totals = run, tokenizer, run.totals()
-        self.prompt_ms, self.divergence = prompt_ms, divergence
-        self.device, self.engine = device, engine
+        self.provenance, self.device, self.engine = provenance, provenance.device, provenance.engine
+        self.prompt_ms, self.divergence = run.prompt_ms, divergence
         self.token_ids: list[int] = run.output
-        self.drafter: str = run.drafter.label
+        self.drafter: str = run.drafter.setting.label
         self.warm: bool = run.warm
         self.steps: int = self._totals["steps"]
         self.drafted: int = self._totals["drafted"]
@@ -115,7 +112,7 @@ class Generation:
         facts = self.to_dict()
         lines = [
             f"{self.drafter}, {'warm' if self.warm else 'cold'}: {len(self.token_ids):,} tokens at "
-            f"{self.tokens_per_s:.1f} a second, {with_ran_on(MEASURED.source, facts)}.",
+            f"{self.tokens_per_s:.1f} a second, {self.provenance}.",
             f"{facts['acceptance']:.0%} of {self.drafted:,} drafted tokens accepted, "
             f"{facts['drafting_step_share']:.0%} of steps drafted, "
             f"{facts['tokens_per_step']:.2f} tokens a step.",

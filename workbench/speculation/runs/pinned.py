@@ -9,16 +9,16 @@ from typing import Any
 
 import polars as pl
 
-from workbench.chats.requests import Request, in_turn
+from workbench.chats.transcript import Transcript, in_turn
 from workbench.core.host.conditions import measuring
 from workbench.core.progress import Progress, progress
-from workbench.core.provenance import MEASURED, origin_of, with_origin
 from workbench.models.sampling import GREEDY, Sampling
-from workbench.models.stepwise import Session
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.models.stepwise import StepwiseSession
 from workbench.speculation.drafters.configured import ConfiguredDrafter
-from workbench.speculation.runs.loop import TIMINGS, Run
-from workbench.speculation.runs.simulate import COUNTS
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs.loop import Run
+from workbench.speculation.runs.speedups import runs_frame
 
 # All arms hold the same tokens, so they can take turns in one context. Turns this short make
 # whatever else the machine is doing fall on every arm alike.
@@ -26,10 +26,10 @@ _TOKENS_A_TURN = 16
 
 
 def run_pinned(
-    session: Session,
-    transcripts: list[Request],
-    arms: dict[str, list[ConfiguredDrafter]],
-    target: TargetModel,
+    session: StepwiseSession,
+    transcripts: list[Transcript],
+    arms: dict[str, list[Setting]],
+    target: Target,
     repeats: int,
     sampling: Sampling = GREEDY,
 ) -> pl.DataFrame:
@@ -40,8 +40,8 @@ def run_pinned(
     ends = {request.workload: at for at, request in enumerate(met, 1)}
     with measuring(), progress("Generating in turns", tokens, "token") as bar:
         for workload, end in ends.items():
-            drafters = [[arm.fresh() for arm in arms[workload]] for _ in range(repeats)]
-            servers = [one for cold in drafters for one in cold if one.state == "server"]
+            drafters = [[ConfiguredDrafter(arm) for arm in arms[workload]] for _ in range(repeats)]
+            servers = [one for cold in drafters for one in cold if one.setting.state == "server"]
             for request in met[:end]:
                 if request.workload != workload:
                     # What a server drafts depends on these too. Replaying them needs no model.
@@ -52,31 +52,17 @@ def run_pinned(
                 start = session.checkpoint()
                 session.decode(request.answer[:1])  # the first pass after a prompt is slow
                 for repeat, cold in enumerate(drafters):
-                    runs = [Run(request, one, target, session, sampling=sampling) for one in cold]
+                    runs = [Run(request, one, target, session, sampling) for one in cold]
                     _take_turns(session, start, order.sample(runs, len(runs)), bar)
-                    for arm, run in enumerate(runs):
-                        stage = run.drafter.settings.get("stage")
-                        about = {"workload": workload, "arm": arm, "stage": stage, "repeat": repeat}
-                        rows.append(about | run.drafter.arm | run.totals())
-    keys = ["workload", "arm", "drafter", "stage", "settings", "state", "repeat"]
-    return (
-        pl.DataFrame(rows, schema_overrides={"stage": pl.String}, infer_schema_length=None)
-        .group_by(keys, maintain_order=True)
-        .agg(pl.col(*COUNTS, *TIMINGS).sum())
-        .drop("arm")
-        .with_columns(
-            tokens_per_s=1000 * pl.col("tokens") / pl.col("total_ms"),
-            draft_share=pl.col("draft_ms") / pl.col("total_ms"),
-            source=pl.lit(MEASURED.source),
-        )
-        .insert_column(0, pl.lit(session.model.name).alias("model"))
-        .pipe(with_origin, origin_of(session))
-    )
+                    for arm, run in zip(arms[workload], runs, strict=True):
+                        about = {"workload": workload, "repeat": repeat, **arm.arm}
+                        rows.append(about | {"stage": arm.settings.get("stage")} | run.totals())
+    return runs_frame(rows, session)
 
 
-def _take_turns(session: Session, start: Any, runs: list[Run], bar: Progress) -> None:
+def _take_turns(session: StepwiseSession, start: Any, runs: list[Run], bar: Progress) -> None:
     request = runs[0].request
-    text = request.prompt + request.answer
+    text = (*request.prompt, *request.answer)
     # A model that cannot roll back can only start again, so each arm runs to the end.
     turn = _TOKENS_A_TURN if session.can_roll_back else len(request.answer)
     session.restore(start)

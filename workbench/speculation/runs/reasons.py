@@ -8,7 +8,7 @@ from workbench.speculation.runs.loop import Run, Step
 
 
 def cache_reason(run: Run, step: Step) -> str:
-    settings = run.drafter.settings
+    settings = run.drafter.setting.settings
     room = run.request.context - step.depth - 2
     if len(step.draft) == min(room, run.drafter.longest_draft):
         return "the draft reached the longest allowed"

@@ -7,16 +7,17 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.errors import InputError
 from workbench.core.progress import Progress, progress
 from workbench.core.statistics import centre
 from workbench.models.curve import VerifyCurve
-from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import native_replay
-from workbench.speculation.runs.loop import Run, Step
-from workbench.speculation.runs.native_replay import COUNTS, SCORE, STEP, Team
+from workbench.speculation.runs.loop import COUNTS, Run, Step
+from workbench.speculation.runs.native_replay import SCORE, STEP, Player, Team
 
 
 def _passes_ms(steps: list[Step], curve: VerifyCurve) -> NDArray[np.float64]:
@@ -44,21 +45,17 @@ def predicted_ms(steps: list[Step], curve: VerifyCurve) -> float:
     return float(_passes_ms(steps, curve).sum()) + len(steps) * _draft_ms(steps)
 
 
-def _plain_ms(transcript: Request, curve: VerifyCurve) -> NDArray[np.float64]:
+def plain_ms(transcript: Transcript, curve: VerifyCurve) -> NDArray[np.float64]:
     """What each token after the first takes with no speculation."""
     return curve.cost_ms(1, len(transcript.prompt) + np.arange(len(transcript.answer) - 1))
 
 
 def _play_in_python(
-    transcripts: Sequence[Request],
-    drafter: ConfiguredDrafter,
-    target: TargetModel,
-    scores: NDArray[Any],
-    steps: NDArray[Any] | None,
-    bar: Progress,
+    transcripts: Sequence[Transcript], player: Player, target: Target, bar: Progress
 ) -> None:
     assert target.curve is not None
-    drafter, played = drafter.fresh(), 0
+    setting, scores, steps = player
+    drafter, played = ConfiguredDrafter(setting), 0
     for at, transcript in enumerate(transcripts):
         run = Run(transcript, drafter, target).finish()
         totals, costs = run.totals(), _passes_ms(run.steps, target.curve)
@@ -71,9 +68,9 @@ def _play_in_python(
 
 
 def _play(
-    transcripts: Sequence[Request],
-    drafters: Sequence[ConfiguredDrafter],
-    target: TargetModel,
+    transcripts: Sequence[Transcript],
+    drafters: Sequence[Setting],
+    target: Target,
     *,
     keep_steps: bool = False,
 ) -> tuple[NDArray[Any], NDArray[Any]]:
@@ -86,20 +83,19 @@ def _play(
     teams: dict[Hashable, Team] = {}
     with progress("Replaying drafters", tokens * len(drafters), "token") as bar:
         for at, one in enumerate(drafters):
-            kept = steps[at] if keep_steps else None
+            player = Player(one, scores[at], steps[at] if keep_steps else None)
             if native_replay.plays_in_c(one):
-                team = teams.setdefault(native_replay.index_key(one), Team())
-                team.members.append(native_replay.Player(one, scores[at], kept))
+                teams.setdefault(native_replay.index_key(one), Team()).members.append(player)
             else:
-                _play_in_python(transcripts, one, target, scores[at], kept, bar)
+                _play_in_python(transcripts, player, target, bar)
         if teams and transcripts:
             native_replay.play(list(teams.values()), transcripts, target, bar)
     return scores, steps
 
 
 def _labels(
-    transcripts: Sequence[Request],
-    drafters: Sequence[ConfiguredDrafter],
+    transcripts: Sequence[Transcript],
+    drafters: Sequence[Setting],
     candidate: NDArray[Any],
     request: NDArray[Any],
 ) -> pl.DataFrame:
@@ -113,7 +109,7 @@ def _labels(
 
 
 def score(
-    transcripts: Sequence[Request], drafters: Sequence[ConfiguredDrafter], target: TargetModel
+    transcripts: Sequence[Transcript], drafters: Sequence[Setting], target: Target
 ) -> pl.DataFrame:
     """A row for each drafter and request, with `candidate` and `request` as their positions.
 
@@ -121,7 +117,7 @@ def score(
     """
     assert target.curve is not None
     scores = _play(transcripts, drafters, target)[0]
-    plain = [_plain_ms(one, target.curve).sum() for one in transcripts]
+    plain = [plain_ms(one, target.curve).sum() for one in transcripts]
     places = np.indices(scores.shape, np.uint32).reshape(2, -1)
     return _labels(transcripts, drafters, *places).with_columns(
         **{name: scores[name].ravel() for name in COUNTS},
@@ -131,14 +127,14 @@ def score(
 
 
 def score_steps(
-    transcripts: Sequence[Request], drafters: Sequence[ConfiguredDrafter], target: TargetModel
+    transcripts: Sequence[Transcript], drafters: Sequence[Setting], target: Target
 ) -> Iterator[pl.DataFrame]:
     """`score` for one drafter after another, with a row for each step.
 
     `position` is that of the step's first token in the answer.
     """
     assert target.curve is not None
-    plain = [_plain_ms(one, target.curve) for one in transcripts]
+    plain = [plain_ms(one, target.curve) for one in transcripts]
     request = np.repeat(np.arange(len(plain)), [len(costs) for costs in plain])
     position = np.concatenate([1 + np.arange(len(costs)) for costs in plain])
     elapsed = np.append(0, np.concatenate(plain).cumsum())

@@ -1,4 +1,4 @@
-"""Medians and 95% intervals over the repeats of a comparison."""
+"""The table of real runs, and medians with 95% intervals over its repeats."""
 
 from typing import Any
 
@@ -7,9 +7,29 @@ import polars as pl
 from workbench.core import statistics
 from workbench.core.errors import InputError
 from workbench.core.provenance import ORIGIN, joined_origin
+from workbench.models.session import Session
+from workbench.speculation.runs.loop import COUNTS, TIMINGS
 
 ALL_WORKLOADS = "all (geometric mean)"
 ARM = ["drafter", "settings", "state"]
+
+
+def runs_frame(rows: list[dict[str, Any]], session: Session) -> pl.DataFrame:
+    """Adds up the requests of each workload, arm and repeat. What no row reports stays null."""
+    keys = dict.fromkeys(("workload", "drafter", "stage", "settings", "state"), pl.String)
+    sums = dict.fromkeys(COUNTS, pl.Int64()) | dict.fromkeys(TIMINGS, pl.Float64())
+    runs = (
+        pl.DataFrame(rows, {**keys, "repeat": pl.Int64, **sums})
+        .group_by(*keys, "repeat", maintain_order=True)
+        .agg(pl.when(pl.col(name).count() > 0).then(pl.col(name).sum()) for name in sums)
+        .filter(pl.col("tokens") > 0)
+        .with_columns(
+            tokens_per_s=1000 * pl.col("tokens") / pl.col("total_ms"),
+            draft_share=pl.col("draft_ms") / pl.col("total_ms"),
+        )
+        .insert_column(0, pl.lit(session.model.name).alias("model"))
+    )
+    return session.provenance.stamp(runs)
 
 
 def with_labels(frame: pl.DataFrame) -> pl.DataFrame:
@@ -36,12 +56,12 @@ def summarise(runs: pl.DataFrame, *, against: str = "none") -> pl.DataFrame:
         everywhere = paired.filter(pl.col("workload").n_unique().over("label") == count)
         groups += _over_workloads(everywhere).partition_by("label", maintain_order=True)
     summary = pl.DataFrame(map(_summary_row, groups), infer_schema_length=None)
-    return summary.cast(dict.fromkeys(ORIGIN, pl.String))
+    return summary.cast(dict.fromkeys(("source_detail", *ORIGIN), pl.String))
 
 
 def _over_workloads(paired: pl.DataFrame) -> pl.DataFrame:
     grouped = paired.group_by("label", "repeat", maintain_order=True).agg(
-        pl.col("model", *ARM, "stage", "source").first(),
+        pl.col("model", *ARM, "stage", "source", "source_detail").first(),
         pl.col("tokens", "steps", "drafted", "accepted").sum(),
         pl.col("tokens_per_s", "reference").log().mean().exp(),
         *joined_origin(paired),
@@ -58,10 +78,8 @@ def _summary_row(group: pl.DataFrame) -> dict[str, Any]:
     speedup = statistics.ratio(group["tokens_per_s"], group["reference"])
     row |= speedup.columns("speedup")
     beyond = None if speedup.low is None else speedup.side_of() != "cannot tell"
-    origin = dict.fromkeys(ORIGIN)
-    if recorded := joined_origin(group):
-        origin |= group.select(recorded).row(0, named=True)
-    return row | {"beyond_noise": beyond, "source": group["source"][0]} | origin
+    origin = group.select(pl.col("source", "source_detail").first(), *joined_origin(group))
+    return row | {"beyond_noise": beyond} | origin.row(0, named=True)
 
 
 def speedup_text(row: dict[str, Any], digits: int = 2) -> str:

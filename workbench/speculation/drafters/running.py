@@ -1,42 +1,68 @@
-"""One interface to drafters written in C and in Python, as the generation loop needs them."""
+"""A drafter with its tables in memory, written in C or in Python."""
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
-from workbench.core.binding import lib, new, query, raise_for, text
+from workbench.chats.transcript import Transcript
+from workbench.core.binding import Handle, lib, new, query, raise_for, text
 from workbench.core.checks import Tokens, as_token_ids
 from workbench.core.errors import InputError
 from workbench.drafting.native_drafter import NativeDrafter
+from workbench.models.curve import VerifyCurve
+from workbench.text.tokenizers import Tokenizer
 
 NO_FEEDBACK = -1
 DraftFunction = Callable[[list[int], int], Tokens | None]
 
 
-class DraftObject(Protocol):
-    def append(self, tokens: list[int], /) -> object: ...
-    def draft(self, most: int, /) -> Tokens | None: ...
+@dataclass(frozen=True)
+class Target:
+    """What a drafter may need to know of the model, and the llama-server, that it drafts for."""
+
+    curve: VerifyCurve | None = None
+    tokenizer: Tokenizer | None = None
+    end_tokens: frozenset[int] = frozenset()
+    slots: int = 4
+    older: bool = False  # follow build 9222 where later builds differ from it
 
 
-class LiveDrafter:
-    """A drafter with its tables in memory. This one never drafts, and the others override it."""
+class Running(Protocol):
+    """All that the loop asks of a drafter. A subclass that overrides nothing never drafts."""
 
-    drafter: Any = None
+    def begin(self, request: Transcript) -> None:
+        """Hears of a request before its first step. Only the ceiling needs to."""
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
-        """Gives feedback, appends and drafts. Returns the draft and the nanoseconds it took."""
+        """Takes feedback, appends and drafts. Returns the draft and the nanoseconds it took.
+
+        The three are one call so that a drafter in C is entered once between passes.
+        """
         return [], 0
 
     def reason(self) -> str | None:
         """Why the last draft ended where it did, if the drafter says."""
         return "speculation is off"
 
+    def merge(self) -> None:
+        """Ends a request, and keeps what may serve the next."""
 
-class LiveNativeDrafter(LiveDrafter):
+
+class Silent(Running):
+    """No speculation."""
+
+
+class InC(Running):
     def __init__(self, drafter: NativeDrafter, *, gives_reasons: bool = False) -> None:
         self.drafter, self._gives_reasons = drafter, gives_reasons
         self._step, self._job = new("wb_step *"), new("wb_job *")
+
+    @classmethod
+    def made_by(cls, constructor: Any, *arguments: Any) -> Self:
+        handle = Handle.opened_by(constructor, *arguments, free=lib.wb_drafter_free, what="drafter")
+        return cls(NativeDrafter(handle), gives_reasons=True)
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
         step, job = self._step, self._job
@@ -53,20 +79,23 @@ class LiveNativeDrafter(LiveDrafter):
         handle = self.drafter.handle
         return text(query(lib.wb_drafter_reason, handle)) if self._gives_reasons else None
 
+    def merge(self) -> None:
+        self.drafter.merge()
 
-class LivePythonDrafter(LiveDrafter):
-    """Wraps an object with `append` and `draft`, and perhaps `accepted`, `merge` and `reason`."""
 
-    def __init__(self, drafter: Any, *, timed: bool = True) -> None:
-        self.drafter, self._timed = drafter, timed
+class InPython(Running):
+    """A user's object with `append` and `draft`, and perhaps `accepted`, `merge` and `reason`."""
+
+    def __init__(self, drafter: Any) -> None:
+        self._drafter = drafter
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
         start = time.perf_counter_ns()
-        if accepted != NO_FEEDBACK and callable(getattr(self.drafter, "accepted", None)):
-            self.drafter.accepted(accepted)
+        if accepted != NO_FEEDBACK and callable(getattr(self._drafter, "accepted", None)):
+            self._drafter.accepted(accepted)
         if tokens:
-            self.drafter.append(list(tokens))
-        guessed = self.drafter.draft(most) if most else None
+            self._drafter.append(list(tokens))
+        guessed = self._drafter.draft(most) if most else None
         try:
             # islice, because a generator of guesses may never end.
             draft = [] if guessed is None else as_token_ids(islice(guessed, most)).tolist()
@@ -74,15 +103,18 @@ class LivePythonDrafter(LiveDrafter):
             raise InputError(
                 f"A drafter must return a list of token ids, not {guessed!r:.60}: {error}"
             ) from error
-        return draft, time.perf_counter_ns() - start if self._timed else 0
+        return draft, time.perf_counter_ns() - start
 
     def reason(self) -> str | None:
-        reason = getattr(self.drafter, "reason", None)
+        reason = getattr(self._drafter, "reason", None)
         return reason if isinstance(reason, str) else "the Python drafter returned no more"
 
+    def merge(self) -> None:
+        self._drafter.merge()
 
-class FunctionDrafter:
-    """Keeps the history for a plain `function(history, most)`."""
+
+class WithHistory:
+    """Makes such an object of a plain `function(history, most)`."""
 
     def __init__(self, function: DraftFunction) -> None:
         self._function = function
