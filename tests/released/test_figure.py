@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import run_cli
-from workbench.publish.export import saved_exhibits
+from workbench.publish.redraw import saved_exhibits
 
 SAMPLE = Path(__file__).with_name("figure")
 
@@ -21,7 +21,7 @@ def test_it_opens_with_its_words_style_and_rows(tmp_path):
     )
     layout = exhibit.figure.layout
     assert (layout.title.text, layout.colorway) == ("Does the 64% hold?", ("teal", "crimson"))
-    assert exhibit.width == 500
+    assert exhibit.own_width == 500
     assert [bar.x[0] for bar in exhibit.figure.data] == pytest.approx([200 / 3, 0])
     assert exhibit.data["x"].to_list() == pytest.approx([200 / 3, 0])
 

@@ -14,13 +14,7 @@ from workbench.models.locate import is_demonstration
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.series import Series, dot_plot, percentage, spread_words
-from workbench.plot.text import (
-    clauses,
-    escape,
-    measured_on,
-    sentences,
-    with_devices,
-)
+from workbench.plot.text import clauses, escape, measured_on, sentences, with_devices
 
 _REPLAYED = "estimated from the replay"
 
@@ -161,9 +155,8 @@ def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.Data
         raise InputError("These runs took no measurable time; replay a longer text.")
     first = shares.row(0, named=True)
     speed = Provenance.of(first, prefix="generation")
-    # Its detail names any other machine, such as the one that an imported speed came from.
-    same_machine = speed.kind == "measured" and speed.machine and not speed.detail
-    whence = with_devices("measured there too" if same_machine else speed.label, shares)
+    there = speed.kind == "measured" and speed.machine and speed.machine == first.get("machine")
+    whence = with_devices("measured there too" if there else speed.label, shares)
     model = first["model"] + (", a demonstration," if is_demonstration(first["model"]) else "")
     return shares, [
         clauses(f"drafting {measured_on(shares)}", formats.size_words(size)),

@@ -11,12 +11,7 @@ from workbench.core.provenance import Provenance
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.series import Label, Series, dot_plot, percentage, spread_words
-from workbench.plot.text import (
-    clauses,
-    escape,
-    measured_on,
-    sentences,
-)
+from workbench.plot.text import clauses, escape, measured_on, sentences
 from workbench.study.ledger.follow_up import BUILDS, STATIC_MB
 from workbench.study.ledger.rules import VERDICTS
 

@@ -3,6 +3,7 @@
 import polars as pl
 
 from workbench.core.errors import InputError
+from workbench.core.provenance import Provenance
 from workbench.plot import colours, frames
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.speculation_figures import (
@@ -14,9 +15,7 @@ from workbench.plot.speculation_figures import (
     named,
     speedup_range,
 )
-from workbench.plot.text import (
-    escape,
-)
+from workbench.plot.text import escape
 from workbench.speculation.runs import speedups
 
 _MOST_POSITIONS = 16
@@ -24,7 +23,7 @@ _MOST_POSITIONS = 16
 
 def breakdown(rows: pl.DataFrame) -> Figure:
     """`rows` is `advice.breakdown(by)`, for any `by`."""
-    frames.require_columns(rows, ("drafter", "acceptance", "curve"), "advice.breakdown()")
+    frames.require_columns(rows, ("drafter", "acceptance", "curve_source"), "advice.breakdown()")
     rows = named(rows)
     if "position" in rows.columns:
         return _by_position(rows)
@@ -48,7 +47,8 @@ def pooled_speedup(rows: pl.DataFrame) -> float:
 
 
 def _basis(rows: pl.DataFrame, remark: str) -> str:
-    return f"estimated from a verify curve that is {rows['curve'][0].partition(';')[0]}; {remark}"
+    curve = Provenance.of(rows, "curve").label
+    return f"estimated from a verify curve that is {curve}; {remark}"
 
 
 def _by_group(rows: pl.DataFrame, group: str) -> Figure:

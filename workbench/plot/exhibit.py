@@ -9,9 +9,7 @@ import plotly.graph_objects as go
 import polars as pl
 
 from workbench.plot import theme
-from workbench.plot.text import (
-    plain,
-)
+from workbench.plot.text import plain
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,8 @@ class Exhibit:
     data: pl.DataFrame
     caption: str
     alt: str
-    width: int | None = None  # That of a figure which was saved before.
+    # A user's own figure cannot be made again from results, so it is saved whole, with its width.
+    own_width: int | None = None
 
 
 def as_exhibit(

@@ -1,5 +1,6 @@
 """The distribution of followers, ours and the published one, and what it costs to store."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,7 @@ from workbench.core.errors import InputError
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.colours import GREY, HATCHED
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.text import (
-    measured_on,
-    sentences,
-    wrapped,
-)
+from workbench.plot.text import measured_on, sentences, wrapped
 
 # The published counts end at 64, so the last bin takes whatever they leave.
 BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
@@ -63,13 +60,11 @@ def followers(
         bars.append((_published_name(), HATCHED, [*shares[:-1], 100 - sum(shares)], -1))
 
     grams = f"{n or 'n'}-gram"
+    title = "What the table holds, and what lookups meet"
+    detail = series[0].name if lookups and len(series) == 1 else ""
     figure = new_figure(
-        "What the table holds, and what lookups meet"
-        if lookups
-        else f"How many tokens follow a {grams}?",
-        subtitle=_subtitle(
-            counts, published, series[0].name if lookups and len(series) == 1 else ""
-        ),
+        title if lookups else f"How many tokens follow a {grams}?",
+        subtitle=_subtitle(counts, published, detail),
         x=f"Different followers of the {grams} (count)",
         y="Share (%)" if lookups else f"Share of {grams}s (%)",
         height=360 + 12 * len(bars),
@@ -102,43 +97,39 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
     """The share of n-grams with at least so many followers, on logarithmic axes."""
     series, n = _distributions(counts, published)
     published = published and n == 2
-    lines = []
-    for one in series:
-        at_least = one.counts["ngrams"].cum_sum(reverse=True) / one.counts["ngrams"].sum()
-        style = {"mode": "lines+markers", "line": {"color": one.colour}, "marker": {"size": 3}}
-        if one.look:
-            style["marker"] = {"size": 6, "symbol": _SYMBOLS[one.look]}
-        lines.append((one.name, one.counts["followers"].to_list(), list(100 * at_least), style))
-    if published:
-        theirs = publications.followers()
-        at_least = 1 - theirs["share"].cum_sum().shift(fill_value=0)
-        style = {"mode": "lines", "line": {"color": GREY, "dash": theme.DASHES["published"]}}
-        lines.append((_published_name(), list(theirs["followers"]), list(100 * at_least), style))
-        widest = [_original("max_followers")], [100 / _original("ngrams")]
-        lines.append(
-            (
-                "its widest 2-gram",
-                *widest,
-                {"mode": "markers", "marker": marks.published_marker(GREY)},
-            )
-        )
-
-    most = max(x[-1] for _, x, _, _ in lines)
     figure = new_figure(
         "The long tail of followers",
         subtitle=_subtitle(counts, published, remark="they stop at 64" if published else ""),
         x="Different followers (count, log scale)",
         y="Share with at least that many (%)",
         height=450 + 12 * max(len(series) - 2, 0),
-        alt=f"Log-log plot of the share of n-grams with at least so many followers, to {most:,}.",
     )
-    for name, x, y, style in lines:
+
+    def add(name: str, x: Iterable[float], at_least: Iterable[float], **style: Any) -> None:
+        points = {"x": list(x), "y": [100 * share for share in at_least]}
         hover = "%{y:.2r}% have %{x:,} or more<extra></extra>"
-        figure.add_scatter(name=wrapped(name, 50), x=x, y=y, hovertemplate=hover, **style)
+        figure.add_scatter(name=wrapped(name, 50), hovertemplate=hover, **points, **style)
+
+    for one in series:
+        at_least = one.counts["ngrams"].cum_sum(reverse=True) / one.counts["ngrams"].sum()
+        marker = {"size": 6, "symbol": _SYMBOLS[one.look]} if one.look else {"size": 3}
+        style = {"mode": "lines+markers", "line_color": one.colour, "marker": marker}
+        add(one.name, one.counts["followers"], at_least, **style)
+    if published:
+        theirs = publications.followers()
+        at_least = 1 - theirs["share"].cum_sum().shift(fill_value=0)
+        line = {"color": GREY, "dash": theme.DASHES["published"]}
+        add(_published_name(), theirs["followers"], at_least, mode="lines", line=line)
+        widest = [_original("max_followers")], [1 / _original("ngrams")]
+        add("its widest 2-gram", *widest, mode="markers", marker=marks.published_marker(GREY))
+
+    most = max(trace.x[-1] for trace in figure.data)
+    alt = f"Log-log plot of the share of n-grams with at least so many followers, to {most:,}."
     return figure.update_layout(
+        meta={"alt": alt},
         showlegend=True,
         xaxis=theme.log_axis(1, most),
-        yaxis=theme.log_axis(min(y[-1] for _, _, y, _ in lines), 100, suffix="%"),
+        yaxis=theme.log_axis(min(trace.y[-1] for trace in figure.data), 100, suffix="%"),
     )
 
 
@@ -152,17 +143,18 @@ def single_followers(
     frames.require_columns(counts, _COLUMNS, "wb.followers")
     if against not in _AGAINST:
         raise InputError(f"against must be 'size_mb' or 'n', not {against!r}.")
+    frames.require_one_of_each(counts, "machine")
+    n, by_size = _usual_n(counts), against == "size_mb"
+    chosen = counts.filter(pl.col("n").eq_missing(n)) if by_size else frames.largest_corpus(counts)
     if len(frames.by_input(counts)) > 1:
-        return _single_compared(counts, against, published)
+        return _single_compared(chosen, against, published and n == 2)
     if counts["size_mb"].has_nulls():
         raise InputError("A cache has one size and one n; count the corpus that it came from.")
-    by_size = against == "size_mb"
-    chosen = counts.filter(n=_usual_n(counts)) if by_size else frames.largest_corpus(counts)
     shares = _single_shares(chosen, against)
-    published = published and (not by_size or _usual_n(counts) == 2)
+    published = published and (not by_size or n == 2)
 
     listed = (f"{share:.0f}% at {x:.3g}" for x, share in shares[against, "ngrams"].rows())
-    size = f"{_usual_n(counts)}-grams" if by_size else formats.megabytes(chosen["size_mb"][0])
+    size = f"{n}-grams" if by_size else formats.megabytes(chosen["size_mb"][0])
     figure = new_figure(
         "A single follower, as the corpus grows" if by_size else "A single follower, by n",
         subtitle=_subtitle(counts, published, f"{counts['corpus'][0]}, {size}"),
@@ -191,13 +183,8 @@ def single_followers(
     if published:
         positions.append(_original("followers_static_mb") if by_size else 2)
         place = "top center" if under else "bottom center"
-        add(
-            _published_name(),
-            positions[-1:],
-            [share],
-            place,
-            marker=marks.published_marker(GREY, 11),
-        )
+        marker = marks.published_marker(GREY, 11)
+        add(_published_name(), positions[-1:], [share], place, marker=marker)
     xaxis = _against_axis(against, positions)
     return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
 
@@ -214,25 +201,19 @@ def _against_axis(against: str, places: list[float]) -> dict[str, Any]:
 
 
 def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> Figure:
-    frames.require_one_of_each(counts, "machine")
-    n, by_size = _usual_n(counts), against == "size_mb"
-    chosen = counts.filter(pl.col("n").eq_missing(n)) if by_size else frames.largest_corpus(counts)
-    series = _series(chosen)
+    series, by_size = _series(counts), against == "size_mb"
     points = [_single_shares(one.counts, against) for one in series]
     lines = max(map(len, points)) > 1
-    published = published and n == 2
-    grams = f"{n or 'n'}-grams" if by_size or not lines else "n-grams"
+    grams = f"{_usual_n(counts) or 'n'}-grams" if by_size or not lines else "n-grams"
     remark = "the share depends on a corpus's size" if by_size else ""
+    listed = (f"{o.name} {p['ngrams'][-1]:.1f}%" for o, p in zip(series, points, strict=True))
     figure = new_figure(
         f"How many {grams} have a single follower?",
         subtitle=_subtitle(counts, published, remark=remark),
         x=_AGAINST[against] if lines else _SINGLE,
         y=_SINGLE if lines else "",
         height=400 + 12 * len(series) if lines else 130 + 34 * len(series),
-        alt=f"The share of {grams} with a single follower: "
-        + "; ".join(
-            f"{o.name} {p['ngrams'][-1]:.1f}%" for o, p in zip(series, points, strict=True)
-        ),
+        alt=f"The share of {grams} with a single follower: {'; '.join(listed)}",
     )
     for row, (one, own) in enumerate(zip(series, points, strict=True)):
         name, shares = wrapped(one.name, 50), own["ngrams"].to_list()
@@ -255,7 +236,7 @@ def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> Fig
         key = f"{_published_name()}, {theirs:.0f}%"
         figure.add_trace(marks.legend_key(key, mode="lines", line=line))
     if lines:
-        xaxis = _against_axis(against, chosen[against].drop_nulls().to_list())
+        xaxis = _against_axis(against, counts[against].drop_nulls().to_list())
         return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
     rows = marks.rows_axis([one.name for one in series])
     rows["ticktext"] = [wrapped(one.name, 28) for one in series]

@@ -13,12 +13,7 @@ from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.series import spread_words
 from workbench.plot.stage_figures import nearest_published_size
-from workbench.plot.text import (
-    clauses,
-    escape,
-    measured_on,
-    sentences,
-)
+from workbench.plot.text import clauses, escape, measured_on, sentences
 
 _RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 # A process's peak moves in steps, and by about this much between runs.

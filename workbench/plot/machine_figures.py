@@ -14,11 +14,7 @@ from workbench.hardware.bandwidth import best_bandwidth
 from workbench.plot import colours, marks, theme
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.frames import require_columns
-from workbench.plot.text import (
-    escape,
-    origin,
-    wrapped,
-)
+from workbench.plot.text import escape, origin, wrapped
 
 _MAKER = "`wb.survey_machine`, whose verdicts say why a part was not measured"
 _PHASES = {

@@ -11,12 +11,7 @@ import polars as pl
 from workbench.core.errors import InputError
 from workbench.plot import colours, marks, theme
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.text import (
-    escape,
-    measured_on,
-    origin,
-    with_devices,
-)
+from workbench.plot.text import escape, measured_on, origin, with_devices
 from workbench.speculation.advisor.ranking import prediction_errors
 from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.runs import speedups

@@ -13,13 +13,7 @@ from workbench.core.provenance import MEASURED
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
 from workbench.plot.series import Series, dot_plot, extent, spread_words
-from workbench.plot.text import (
-    clauses,
-    escape,
-    measured_on,
-    sentences,
-    wrapped,
-)
+from workbench.plot.text import clauses, escape, measured_on, sentences, wrapped
 
 
 class _Metric(NamedTuple):

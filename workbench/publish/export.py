@@ -5,6 +5,7 @@ import json
 import warnings
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -17,18 +18,17 @@ from plotly.offline import get_plotlyjs, get_plotlyjs_version
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.progress import progress
-from workbench.core.store import reading, user_path, writing
+from workbench.core.store import user_path, writing
 from workbench.plot import theme
 from workbench.plot.chrome import Draw, chrome, finished_svg
 from workbench.plot.exhibit import Exhibit, as_exhibit
-from workbench.plot.figure import Figure
-from workbench.publish.own_files import read_record, write_own, write_recorded
+from workbench.publish.own_files import write_own, write_recorded
 from workbench.publish.pages import render
-from workbench.results.csv_files import column_types, from_csv, to_csv
+from workbench.results.csv_files import column_types, to_csv
 from workbench.results.folders import MANIFEST, Location
 from workbench.results.privacy import anonymous_frame
 
-_FORMAT, _VERSION = "workbench-figure", 1
+FORMAT, VERSION = "workbench-figure", 1
 _MODE_SUFFIXES = {"light": "", "dark": "-dark"}
 # The pages share one copy of plotly.js, which is 5 MB, and need no network.
 _LIBRARY = f"plotly-{get_plotlyjs_version()}.min.js"
@@ -64,13 +64,11 @@ def save_figure(
     if not isinstance(drawn, go.Figure):
         raise InputError(f"Expected a figure such as wb.plot makes, not a {type(figure).__name__}.")
     exhibit = as_exhibit(name, drawn, caption=caption, alt=alt, data=data)
-    return write_exhibits([exhibit], target.parent, width=width, to_redraw=[name])
+    return write_exhibits([replace(exhibit, own_width=theme.width_of(drawn))], target.parent, width)
 
 
-def write_exhibits(
-    exhibits: Sequence[Exhibit], folder: Path, *, width: int, to_redraw: Sequence[str] = ()
-) -> list[Path]:
-    """Those named in `to_redraw` cannot be made from results alone, so their JSON holds them."""
+def write_exhibits(exhibits: Sequence[Exhibit], folder: Path, width: int) -> list[Path]:
+    """Only the default `width` yields to a figure's own."""
     width = whole_number("The width in pixels", width, 280, 4000)
     _prepare(folder)
     written = [write_own(folder / _LIBRARY, get_plotlyjs().encode())]
@@ -82,14 +80,13 @@ def write_exhibits(
             warnings.warn(f"Wrote HTML and CSV only. {error}", WorkbenchWarning, stacklevel=3)
         bar = stack.enter_context(progress("Drawing", len(exhibits), "figure"))
         for exhibit in exhibits:
-            own_width = width
-            if width == theme.BLOG_WIDTH:  # Only the default yields to a figure's own.
-                own_width = exhibit.width or theme.width_of(exhibit.figure)
+            drawn_width = (exhibit.own_width or width) if width == theme.BLOG_WIDTH else width
             record: dict[str, Any] = {"alt": exhibit.alt, "caption": exhibit.caption}
-            if exhibit.name in to_redraw:
+            if exhibit.own_width:
                 record["figure"] = json.loads(to_json_plotly(exhibit.figure))
-                record |= {"width": own_width, "columns": list(column_types(exhibit.data).items())}
-            written += _write(folder, exhibit.name, record, _files(exhibit, own_width, draw))
+                record["columns"] = list(column_types(exhibit.data).items())
+                record["width"] = drawn_width
+            written += _write(folder, exhibit.name, record, _files(exhibit, drawn_width, draw))
             bar.advance()
     return written
 
@@ -145,36 +142,5 @@ def _snippet(name: str, title: str, height: float) -> dict[str, bytes]:
 def _write(
     folder: Path, name: str, record: dict[str, Any], files: Mapping[str, bytes]
 ) -> list[Path]:
-    path, record = folder / f"{name}.json", {"format": _FORMAT, "version": _VERSION, **record}
+    path, record = folder / f"{name}.json", {"format": FORMAT, "version": VERSION, **record}
     return [path, *write_recorded(path, record, files, hashes_under="sha256")]
-
-
-def saved_exhibits(folders: Sequence[Path], output: Path) -> list[Exhibit]:
-    """What `save_figure` left in or under these folders. An earlier `output` yields to the rest."""
-    paths = {path.resolve() for folder in folders for path in folder.rglob("*.json")}
-    found: dict[str, tuple[Path, dict[str, Any]]] = {}
-    for path in sorted(paths, key=lambda path: (path.parent == output.resolve(), path)):
-        with reading(path):
-            record = read_record(path, _FORMAT)
-        if "figure" not in record:
-            continue
-        first, kept = found.setdefault(path.stem, (path, record))
-        if path.parent != output.resolve() and kept["figure"] != record["figure"]:
-            message = f"Left out {path}, since {first} has the same name."
-            warnings.warn(message, WorkbenchWarning, stacklevel=2)
-    return [_saved(path, record) for path, record in found.values()]
-
-
-def _saved(path: Path, record: dict[str, Any]) -> Exhibit:
-    if record.get("version") != _VERSION:
-        raise InputError(f"{path} has a format that this workbench does not know; upgrade it.")
-    try:
-        with reading(csv := path.with_suffix(".csv")):
-            table = csv.read_bytes()
-        data = from_csv(table, dict(record["columns"])) if record["columns"] else pl.DataFrame()
-        width = whole_number("The width in pixels", record["width"], 10, 4000)
-        figure = Figure(record["figure"])
-        return Exhibit(path.stem, figure, data, record["caption"], record["alt"], width)
-    except (ValueError, LookupError, TypeError, AttributeError, pl.exceptions.PolarsError) as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise InputError(f"{path} or its CSV is damaged ({cause}); get a new copy.") from None

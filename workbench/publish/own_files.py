@@ -7,7 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from workbench.core.store import atomic_write, make_way
+from workbench.core.store import make_way, write_file
 
 
 def read_record(path: Path, format: str) -> dict[str, Any]:
@@ -30,20 +30,14 @@ def write_recorded(
     text = json.dumps(
         {**record, hashes_under: hashes}, indent=1, ensure_ascii=False, sort_keys=True
     )
-    _write(path, text.encode())
+    write_file(path, text.encode())
     return written
 
 
 def write_own(path: Path, content: bytes, earlier_hash: str | None = None) -> Path:
     """A file that is neither this content nor what we wrote last is moved aside first."""
     make_way(path, lambda old: _hash(old.read_bytes()) in (earlier_hash, _hash(content)))
-    _write(path, content)
-    return path
-
-
-def _write(path: Path, content: bytes) -> None:
-    with atomic_write(path) as fresh:
-        fresh.write_bytes(content)
+    return write_file(path, content)
 
 
 def _hash(content: bytes) -> str:
