@@ -8,8 +8,8 @@ from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host.processor import Processor
 from workbench.hardware import bandwidth, page_cache
 from workbench.hardware.build import feature_table
+from workbench.hardware.projection import SEVEN_B, TYPICAL_MODELS
 from workbench.hardware.roofline import pass_cost
-from workbench.hardware.typical_models import SEVEN_B, TYPICAL_MODELS
 
 
 @pytest.fixture
@@ -89,7 +89,7 @@ def test_projections_divide_bandwidth_by_bytes():
     assert (fast["tokens_per_s"] / slow["tokens_per_s"]).to_list() == pytest.approx([2] * 6)
     seven = slow.filter(model=SEVEN_B.name).row(0, named=True)
     assert seven["tokens_per_s"] == pytest.approx(40 / seven["weights_gb"], rel=0.03)
-    assert seven["source"].startswith("estimated")
+    assert seven["source"] == "estimated" and "40.0 GB/s, as given" in seven["source_detail"]
     deep = wb.project_generation(bandwidth_gb_s=40, depth=32768)
     assert (deep["tokens_per_s"] < slow["tokens_per_s"]).all()
     for bad in (0, float("nan"), "fast"):
@@ -101,7 +101,9 @@ def test_features_are_set_against_the_cpus():
     info = (
         "MTL : EMBED_LIBRARY = 1 | CPU : NEON = 1 | DOTPROD = 1 | MATMUL_INT8 = 0 | REPACK = 1 | "
     )
-    table = feature_table(info, ("NEON", "DOTPROD", "MATMUL_INT8")).drop("source")
+    table = feature_table(info, ("NEON", "DOTPROD", "MATMUL_INT8"))[
+        "feature", "cpu_has", "engine_uses"
+    ]
     assert table.rows() == [
         ("NEON", True, True),
         ("DOTPROD", True, True),

@@ -11,14 +11,15 @@ import pytest
 import workbench as wb
 from tests.models import tiny
 from tests.support import run_cli
+from workbench.core.display import Shown
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.core.host import conditions
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.progress import reporting_to
-from workbench.hardware import bandwidth, repacking
+from workbench.hardware import bandwidth, loading
 from workbench.hardware import survey as survey_module
 from workbench.hardware.survey import PARTS
-from workbench.hardware.verdicts import best_setting
+from workbench.hardware.sweeps import best_setting
 from workbench.models import llama, stepwise
 from workbench.models.llama import device
 from workbench.models.llama.session import LlamaSession
@@ -63,7 +64,7 @@ def test_sweeps_have_spread_and_go_past_the_cores(survey):
     sweeps = survey.table("sweeps")
     timed = sweeps.filter(pl.col("sweep") != "shared_pages")
     assert set(timed.group_by("sweep", "setting", "phase").len()["len"]) == {2}
-    assert (timed["ms"] > 0).all() and set(sweeps["source"]) == {"measured here"}
+    assert (timed["ms"] > 0).all() and set(sweeps["source"]) == {"measured"}
     assert sweeps.filter(sweep="shared_pages")["engine"].str.starts_with("llama-cpp-python").all()
     assert sweeps.filter(sweep="threads")["value"].max() > survey_module.fast_cores()
     read = dict(sweeps.filter(sweep="quantisation").select("setting", "megabytes").rows())
@@ -92,7 +93,7 @@ def test_saved_tables_draw_every_figure(survey, tmp_path):
 def test_projections_feed_amdahl(survey, ids):
     runs = wb.replay(ids[:600], ctx=256, repeats=1)
     shares = wb.amdahl(runs, survey.table("projections").filter(model="7B Q4_K_M"))
-    assert "estimated" in shares.write_csv()
+    assert set(shares["generation_source"]) == {"estimated"}
 
 
 def test_the_command_names_the_model_for_a_shell(survey, model):
@@ -156,8 +157,8 @@ def test_a_gpu_that_cannot_be_probed_leaves_the_cpus_bandwidth(model, monkeypatc
 
 
 def test_the_engines_log_accounts_for_weights_that_are_read_in(model):
-    log = in_fresh_process("Loading", repacking.loading_log, model.path, False)
-    assert 0.5 < repacking.unmapped_megabytes(log) * 1e6 / model.size_bytes < 2
+    log = in_fresh_process("Loading", loading.loading_log, model.path, False)
+    assert 0.5 < loading.unmapped_megabytes(log) * 1e6 / model.size_bytes < 2
 
 
 def test_a_recurrent_model_can_be_swept(tmp_path, model):
@@ -237,7 +238,7 @@ def test_what_is_shown_follows_a_new_measurement(model, ids, monkeypatch):
     updates = []
     handle = SimpleNamespace(update=updates.append)
     monkeypatch.setattr("workbench.widgets.survey_view.display", lambda *_, **__: handle)
-    wb.widgets.summary("machine", survey)._ipython_display_()
+    Shown.view(survey)._ipython_display_()
     fits, roofline = wb.widgets.what_fits(survey), survey.finding("roofline")
     assert "Not measured" in fits.children[-1].value
     survey.measure("bandwidth", "threads", "fits")

@@ -6,7 +6,7 @@ import pytest
 import workbench as wb
 from tests.models import tiny
 from workbench.drafting.caches.records import DEFAULT_MEMORY_MB
-from workbench.hardware import fits, flags, repacking, sweeps, verdicts
+from workbench.hardware import fits, flags, loading, roofline, sweeps
 from workbench.hardware.cache_costs import tokens_to_amortise
 from workbench.hardware.fits import estimate_cache
 from workbench.models import footprint
@@ -33,7 +33,7 @@ def swept(name, **phases):
 
 def test_threads():
     frame = swept("threads", generation={1: 10, 4: 30, 8: 15}, prompt={1: 50, 4: 150, 8: 200})
-    assert verdicts.threads(frame, 4, "performance").startswith(
+    assert sweeps.threads_verdict(frame, 4, "performance").startswith(
         "Generation is fastest with 4 threads, at 30.0 tokens a second. The prompt is fastest with "
         "8 threads, at 200 tokens a second. Going past the performance cores, from 4 to 8, "
         "gives 0.5"
@@ -43,7 +43,7 @@ def test_threads():
 def test_threads_that_cannot_be_told_apart_leave_the_default_in_verdict_and_flags(tmp_path):
     speeds = {1: 103, 2: 100, 4: 99}
     frame = swept("threads", generation=speeds, prompt=speeds)
-    verdict = verdicts.threads(frame, 2, "physical")
+    verdict = sweeps.threads_verdict(frame, 2, "physical")
     assert "no clear difference between 2 threads, at 100 tokens a second, and 1 or 4." in verdict
     assert "fastest" not in verdict and verdict.endswith("× (no clear difference).")
     model = wb.model(tiny.tiny_llama(tmp_path / "tiny.gguf"))
@@ -53,7 +53,7 @@ def test_threads_that_cannot_be_told_apart_leave_the_default_in_verdict_and_flag
 @pytest.mark.parametrize(("half", "words"), [(5, "Offloading 8 is slower"), (15, "No partial")])
 def test_partial_offload(half, words):
     speeds = {0: 10, 8: half, 17: 40}
-    verdict = verdicts.gpu_layers(swept("gpu_layers", generation=speeds, prompt=speeds))
+    verdict = sweeps.gpu_layers_verdict(swept("gpu_layers", generation=speeds, prompt=speeds))
     assert "4.00×" in verdict and words in verdict
 
 
@@ -72,7 +72,7 @@ def test_what_binds_generation(speed, cache_mb, words):
         {"batch": [1, 64], "tokens_per_s": [speed, 640], "ceiling_tokens_per_s": [100, 6400]}
     ).with_columns(read_mb=100.0)
     frame = pl.concat(frame.with_columns(pl.col("tokens_per_s") * x) for x in (0.95, 1.0, 1.05))
-    verdict = verdicts.roofline(frame, cache_mb and cache_mb * 10**6)
+    verdict = roofline.roofline_verdict(frame, cache_mb and cache_mb * 10**6)
     assert words in verdict and verdict.endswith("10% of the bandwidth, and is bound by compute.")
 
 
@@ -87,7 +87,7 @@ def test_where_a_cold_start_pays(load, first, words):
         first_token={"cold": first, "warm": 10},
         next_token={"cold": 9, "warm": 9},
     )
-    assert words in verdicts.start(frame)
+    assert words in loading.start_verdict(frame)
 
 
 def test_repacked_weights_count_against_every_process():
@@ -96,9 +96,9 @@ def test_repacked_weights_count_against_every_process():
         "load_tensors:   CPU_REPACK model buffer size =   100.00 MiB\n"
     )
     frame = swept("shared_pages", private_memory={"first process": 260, "second process": 125})
-    verdict = verdicts.shared_pages(145, repacking.unmapped_megabytes(log), frame)
+    verdict = loading.shared_pages_verdict(frame, 145, loading.unmapped_megabytes(log))
     assert "repacks 105 MB of the 145 MB" in verdict
-    assert "they share the weights" in verdicts.shared_pages(145, 0, frame)
+    assert "they share the weights" in loading.shared_pages_verdict(frame, 145, 0)
 
 
 def judged(*frames):
@@ -114,10 +114,7 @@ def test_the_cpu_guide_is_judged_on_cpu_timings_alone():
 
 
 def test_results_with_no_device_are_judged_unless_they_show_a_gpu():
-    depth, offload = (
-        swept(name, generation={0: 100, 3: 50}).drop("device", "engine")
-        for name in ("depth", "gpu_layers")
-    )
+    depth, offload = (swept(name, generation={0: 100, 3: 50}) for name in ("depth", "gpu_layers"))
     assert judged(depth) == pytest.approx(0.5)
     with pytest.raises(NotTestable, match="timed on a GPU"):
         judged(depth, offload)
@@ -191,7 +188,7 @@ def test_the_cache_fit_extends_the_trend_and_knows_the_builders_budget():
 def test_what_fits_shrinks_with_context_and_with_a_bloated_cache():
     def largest(tier, format, **settings):
         frame = fits.what_fits(measured_caches(), **settings)
-        return verdicts.largest_fitting(frame.filter(tier=tier))[format].split()[0]
+        return fits.largest_fitting(frame.filter(tier=tier))[format].split()[0]
 
     assert [largest(f"{size} GB", "native") for size in (8, 16, 32, 64)] == [
         "7B",

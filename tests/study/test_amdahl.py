@@ -3,8 +3,21 @@ import pytest
 
 import workbench as wb
 from workbench.core.errors import InputError
+from workbench.core.provenance import Provenance
 from workbench.plot.text import plain
 from workbench.study.amdahl import real_shares
+
+
+@pytest.fixture
+def runs():
+    """Round numbers: 1,000 tokens from 800 steps, which drafted 2,000 and had 200 accepted."""
+    counts = {"corpus": "made up", "tokens": 1000, "drafted": 2000, "accepted": 200}
+    return pl.DataFrame(
+        counts | {"static_mb": size, "stage": stage, "repeat": repeat, "draft_ms": draft_ms * noise}
+        for size in (0.0, 40.0)
+        for stage, draft_ms in (("tuned", 1.0), ("baseline", 100.0))
+        for repeat, noise in enumerate((1.0, 0.9, 1.5))
+    )
 
 
 def baseline(shares):
@@ -21,13 +34,12 @@ def test_share_and_ceiling_by_hand(runs):
 
 
 def test_the_figure_leads_with_the_real_share_and_names_what_ran(runs):
-    timed = {"model": "SmolLM2-135M-Instruct-Q8_0", "ms_per_token": 10.0, "source": "measured here"}
+    timed = {"model": "SmolLM2-135M-Instruct-Q8_0", "ms_per_token": 10.0, "source": "measured"}
     shares = wb.amdahl(runs, pl.DataFrame([timed | {"device": "Metal", "engine": "llama.cpp"}]))
     assert baseline(shares)["device"] == "Metal"
     real = pl.DataFrame({"stage": "tuned", "draft_share": [0.001, 0.002, 0.009]})
     figure = wb.plot.amdahl(shares, real=real)
     assert (figure.data[0].name, figure.data[0].x) == ("inside real generation", (0.2,))
-    assert real_shares(real) == {"tuned": 0.002}
     subtitle = plain(figure.layout.title.subtitle.text)
     assert "a demonstration" in subtitle and "on Metal with llama.cpp" in subtitle
 
@@ -61,8 +73,8 @@ def test_each_model_keeps_its_median_and_its_source(runs):
         {"model": [*"aaab"], "ms_per_token": [9, 10, 50, 80], "source": ["x", "x", "x", "y"]}
     )
     shares = wb.amdahl(runs, generation)
-    models = shares["model", "ms_per_token", "generation_source"].unique().sort("model")
-    assert models.rows() == [("a", 10, "x"), ("b", 80, "y")]
+    models = shares["model", "ms_per_token", "generation_source", "generation_detail"].unique()
+    assert sorted(models.rows()) == [("a", 10, "typed in", "x"), ("b", 80, "typed in", "y")]
     with pytest.raises(InputError, match="several of model"):
         wb.plot.amdahl(shares)
 
@@ -77,3 +89,17 @@ def test_times_from_two_machines_are_refused(runs):
     generation = pl.DataFrame([{"model": "m", "ms_per_token": 9, "source": "", "machine": "B"}])
     with pytest.raises(InputError, match="one machine"):
         wb.amdahl(runs.with_columns(machine=pl.lit("A")), generation)
+
+
+def test_an_imported_speed_keeps_the_name_of_its_own_machine(runs):
+    imported = Provenance("measured", "imported from llama-bench", "B", "Metal", "llama-bench")
+    generation = imported.stamp(pl.DataFrame([{"model": "m", "ms_per_token": 9}]))
+    for replays in (runs, runs.with_columns(machine=pl.lit("A"))):
+        summary = wb.summarise_amdahl(wb.amdahl(replays, generation))
+        assert Provenance.of(summary, "generation") == imported
+
+
+def test_a_real_share_is_the_median_of_the_runs_that_drafted():
+    stages, shares = [None, "tuned", "tuned", "tuned", "precheck"], [0, 0.1, 0.2, 0.9, 0.5]
+    real = pl.DataFrame({"stage": stages, "draft_share": shares}, strict=False)
+    assert real_shares(real) == {"tuned": 0.2, "precheck": 0.5}

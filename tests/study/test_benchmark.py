@@ -6,6 +6,9 @@ import pytest
 import workbench as wb
 from tests.drafting.reference import ReferenceDrafter, reference_replay
 from tests.support import run_cli
+from workbench.core.errors import InputError
+from workbench.core.provenance import MEASURED_DRAFTING, Provenance
+from workbench.study import replay
 
 
 @pytest.fixture
@@ -23,6 +26,41 @@ def test_stages_take_turns_at_each_size(ids):
     assert ((runs["file_bytes"] > 0) == (runs["static_mb"] > 0)).all()
     assert ((runs["static_bytes"] > 0) == (runs["static_mb"] > 0)).all()
     assert runs["peak_mb"].is_null().all()
+    assert Provenance.of(runs) == MEASURED_DRAFTING
+
+
+def test_stages_run_backwards_in_alternate_rounds(ids, monkeypatch):
+    order, once = [], replay.replay_once
+    monkeypatch.setattr(replay, "replay_once", lambda s, *rest: order.append(s) or once(s, *rest))
+    runs = wb.benchmark(ids, sizes_mb=[0], stages=["precheck", "tuned"], ctx=512, repeats=2)
+    assert order == ["precheck", "tuned", "tuned", "precheck"]
+    assert runs["stage", "repeat"].rows() == [(s, n) for n in (0, 1) for s in order[:2]]
+
+
+def test_corpora_by_name_give_the_counts_that_each_gives_alone(ids):
+    corpora = {"forwards": ids, "backwards": np.load(ids)[::-1]}
+    options = {"stages": "tuned", "ctx": 512, "repeats": 1}
+    both = wb.benchmark(corpora, sizes_mb=iter([0, 1]), **options)
+    for name, source in corpora.items():
+        own, alone = both.filter(corpus=name), wb.benchmark(source, sizes_mb=[0, 1], **options)
+        assert own["drafted", "accepted"].equals(alone["drafted", "accepted"])
+        assert set(own["corpus_hash"]) == {wb.corpus(source).content_hash}
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"text": {"long": np.arange(999), "other": np.arange(999)}}, "under each name"),
+        ({"draft": 0}, "draft must be"),
+        ({"sizes_mb": []}, "sizes_mb must list"),
+        ({"sizes_mb": [0, -1]}, "positive number"),
+        ({}, "too short"),
+    ],
+)
+def test_a_mistake_is_found_before_anything_is_timed(ids, monkeypatch, options, cause):
+    monkeypatch.setattr(replay, "replay_once", lambda *_: pytest.fail("timed"))
+    with pytest.raises(InputError, match=cause):
+        wb.benchmark({"long": ids, "short": np.arange(600)}, ctx=512, **options)
 
 
 def test_peak_memory_leaves_out_this_process(ids):

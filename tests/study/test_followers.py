@@ -9,7 +9,7 @@ import pytest
 import workbench as wb
 from tests.support import reference_file, run_cli
 from workbench.core.errors import InputError
-from workbench.corpora import id_corpus
+from workbench.corpora import ids
 from workbench.drafting.caches.operations import cache_from_counts
 from workbench.study.followers_index import FollowerIndex
 
@@ -28,7 +28,7 @@ def by_hand(tokens, text, n):
 
 @pytest.mark.parametrize("n", [1, 2, 3, 4])
 def test_keys_and_lookups_match_a_plain_count_across_blocks(n, monkeypatch):
-    monkeypatch.setattr(id_corpus, "_BLOCK_TOKENS", 97)
+    monkeypatch.setattr(ids, "_BLOCK_TOKENS", 97)
     counts = wb.followers(KNOWN, text=HELD_OUT, n=n)
     assert counts["followers", "ngrams", "lookups"].rows() == by_hand(KNOWN, HELD_OUT, n)
 

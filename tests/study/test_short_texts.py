@@ -8,7 +8,6 @@ from tests.support import run_cli
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.drafting.own_stage import replay_plan
 
-pytestmark = pytest.mark.filterwarnings("ignore:The machine is busy")
 SHORT = np.tile(np.arange(20), 40)
 
 

@@ -5,14 +5,12 @@ import polars as pl
 import pytest
 
 import workbench as wb
-from tests.support import run_cli
+from tests.support import run_cli, run_cli_process
 from workbench.core.errors import InputError
 from workbench.core.host import memory
-from workbench.results import dependencies, folders
+from workbench.results import folders
 from workbench.study.ledger import study_costs
 from workbench.study.ledger.study import Study, compared_counts
-
-pytestmark = pytest.mark.filterwarnings("ignore:The machine is busy")
 
 
 @pytest.fixture
@@ -61,9 +59,7 @@ def test_it_carries_on_only_if_the_stages_code_is_the_same(make, tmp_path):
     record["code"]["native"] = record["timed_code"]["drafters"] = "0" * 64
     folders.write_manifest(tmp_path, manifest)
     make()
-    # The first release had another `tuned`.
-    del record["timed_code"]
-    [record["code"]["native"]] = dependencies._RELEASED
+    record["timed_code"]["stages"] = "0" * 64
     folders.write_manifest(tmp_path, manifest)
     with pytest.raises(InputError, match="another C library"):
         make()
@@ -99,18 +95,20 @@ def test_counts_are_compared_only_where_the_inputs_match():
 
 
 def test_the_estimate_needs_no_download(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
-    estimate = json.loads(run_cli("study", "--estimate", "--json", cwd=tmp_path).stdout)["estimate"]
+    estimate = json.loads(run_cli("study", "--estimate", "--json").stdout)["estimate"]
     assert 2 < estimate["minutes_low"] < estimate["minutes_high"] < 120
     assert estimate["download_mb"] > 300 and 2.6 < estimate["memory_gb"] < 4
     assert not list(tmp_path.iterdir())
 
 
 def test_offline_it_gives_the_estimate_and_then_the_remedy(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HOME", str(tmp_path / "hub"))
     monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path / "cache"))
-    run = run_cli("study", cwd=tmp_path)
+    run = run_cli_process("study")  # The hub reads its settings once.
     assert (run.returncode, run.stdout[:9]) == (2, "Estimated")
     assert "workbench study CORPUS" in run.stderr
 

@@ -11,15 +11,14 @@ from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.core.host import memory
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.host.processor import fast_cores, processor, usable_cpus
-from workbench.core.provenance import DRAFTING, MEASURED
+from workbench.core.provenance import MEASURED_DRAFTING, Provenance
 from workbench.hardware import gpu_bandwidth
-from workbench.hardware.surveyor import Row, Surveyor
-from workbench.models.engine import CPU
+from workbench.hardware.surveyor import Row, Surveyor, table_of
 from workbench.models.llama import device
+from workbench.models.session import CPU
 
 _LEAST_BYTES = 500_000_000
 _CACHE_MULTIPLE = 8
-_COLUMNS = ["buffer", "buffer_mb", "threads", "repeat", "gb_s", "source", "device", "engine"]
 
 
 def thread_counts() -> list[int]:
@@ -49,7 +48,7 @@ def measure_bandwidth(surveyor: Surveyor) -> pl.DataFrame:
         buffer, threads = setting
         passes = math.ceil(surveyor.sizes.read_seconds * pilot_gb_s * 1e9 / buffers[buffer])
         row = {"buffer": buffer, "buffer_mb": buffers[buffer] / 1e6, "threads": threads}
-        return [row | {"gb_s": read(buffers[buffer], threads, passes)} | DRAFTING]
+        return [row | {"gb_s": read(buffers[buffer], threads, passes)} | MEASURED_DRAFTING.cells()]
 
     repeats = 2 * surveyor.sizes.repeats
     with closing(handle):
@@ -58,7 +57,7 @@ def measure_bandwidth(surveyor: Surveyor) -> pl.DataFrame:
         rows = surveyor.measure("Memory bandwidth", settings, sample, repeats)
     if not surveyor.cpu_only:
         rows += _on_gpu(size, repeats)
-    return pl.DataFrame(rows, infer_schema_length=None).select(_COLUMNS)
+    return table_of(rows)
 
 
 def _on_gpu(size: int, repeats: int) -> list[Row]:
@@ -75,8 +74,8 @@ def _on_gpu(size: int, repeats: int) -> list[Row]:
         message = f"Only the CPU's bandwidth was measured, and {gpu.name} may draw more. {error}"
         warnings.warn(message, WorkbenchWarning, stacklevel=2)
         return []
-    common = {"buffer": "gpu", "buffer_mb": size / 1e6, "threads": None, "source": MEASURED.source}
-    common |= {"device": gpu.name, "engine": device.engine()}
+    common: Row = {"buffer": "gpu", "buffer_mb": size / 1e6, "threads": None}
+    common |= Provenance("measured", device=gpu.name, engine=device.engine()).cells()
     return [common | {"repeat": repeat, "gb_s": gb_s} for repeat, gb_s in enumerate(speeds)]
 
 

@@ -13,19 +13,19 @@ import polars as pl
 from workbench.core import store
 from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
+from workbench.core.formats import number
 from workbench.core.host.fresh import in_fresh_process
-from workbench.core.provenance import DRAFTING, with_ran_on
-from workbench.core.statistics import centre
-from workbench.corpora.corpora import corpus
+from workbench.core.provenance import MEASURED, MEASURED_DRAFTING, ran_on
+from workbench.core.statistics import centre, medians
+from workbench.corpora.corpus import corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.drafter import Drafter
-from workbench.hardware import page_cache, peaks, verdicts
+from workbench.hardware import page_cache, peaks
 from workbench.hardware.bandwidth import device_bandwidth
-from workbench.hardware.projection import seven_b
+from workbench.hardware.projection import SEVEN_B, seven_b
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.hardware.typical_models import SEVEN_B
-from workbench.models.generation import time_generation
+from workbench.models.generation import timed_generation
 
 # The stage that stands for each format: llama.cpp as it was, the fork, and ours.
 STAGE_OF = {"llama": "baseline", "constmap": "precheck", "native": "tuned"}
@@ -71,24 +71,23 @@ def _first_drafts_ms(drafter: Drafter, ids: TokenArray) -> float:
 
 def _pace(surveyor: Surveyor) -> tuple[float, str]:
     """Milliseconds a generated token, and in words where that figure is from."""
-    tokens, layers = surveyor.sizes.tokens, surveyor.gpu_layers
     try:
-        timed = time_generation(
-            surveyor.model, tokens=tokens, depth=0, repeats=3, gpu_layers=layers
+        timed = timed_generation(
+            surveyor.session(), repeats=3, tokens=surveyor.sizes.tokens, depth=0
         )
-        pace = with_ran_on(f"at the speed of {surveyor.model.name}", timed)
+        pace = f"at the speed of {surveyor.model.name} {ran_on(timed)}"
         return centre(timed["ms_per_token"]), pace
     except UnavailableError:
         ms = seven_b(device_bandwidth(surveyor.table("bandwidth"))[0])["ms_per_token"]
         return ms, f"at the estimated speed of a {SEVEN_B.name} model"
 
 
-def startup_part(surveyor: Surveyor) -> PartResult:
+def startup(surveyor: Surveyor) -> PartResult:
     ms_per_token, pace = _pace(surveyor)
     with samples(surveyor) as sizes:
         caches = {each: build_cache(each.ids, each.cache, format=each.format) for each in sizes}
         ids = np.load(sizes[0].ids)[: 2 * _FIRST_DRAFTS]
-        states, remark = ["cold", "warm"], ""
+        states, remark = list(page_cache.STATES), ""
         try:
             page_cache.evict(sizes[-1].cache)
         except UnavailableError as error:
@@ -99,7 +98,7 @@ def startup_part(surveyor: Surveyor) -> PartResult:
             stage = STAGE_OF[each.format]
             with Drafter(stage) as empty:
                 without_cache = _first_drafts_ms(empty, ids)
-            (page_cache.evict if state == "cold" else page_cache.warm)(each.cache)
+            page_cache.STATES[state](each.cache)
             with Drafter(stage, static=caches[each]) as drafter:
                 # A mapped file opens at once and pays here, in page faults.
                 first_use = max(_first_drafts_ms(drafter, ids) - without_cache, 0)
@@ -111,11 +110,25 @@ def startup_part(surveyor: Surveyor) -> PartResult:
                 "first_use_ms": first_use,
                 "tokens_to_amortise": tokens_to_amortise(drafter.load_ms + first_use, ms_per_token),
             }
-            return [row | DRAFTING]
+            return [row]
 
         settings = [(each, state) for each in sizes for state in states]
-        frame = pl.DataFrame(surveyor.measure("Loading caches", settings, sample))
-    return PartResult(verdicts.startup(frame, pace) + remark, {"startup": frame})
+        rows = surveyor.measure("Loading caches", settings, sample)
+    frame = MEASURED_DRAFTING.stamp(pl.DataFrame(rows))
+    return PartResult(startup_verdict(frame, pace) + remark, {"startup": frame})
+
+
+def startup_verdict(frame: pl.DataFrame, pace: str) -> str:
+    largest = frame.filter(pl.col("corpus_mb") == pl.col("corpus_mb").max())
+    state = "cold" if "cold" in largest["state"] else "warm"
+    runs = largest.filter(state=state).with_columns(ms=pl.col("load_ms") + pl.col("first_use_ms"))
+    rows = medians(runs, ["format"])["format", "ms", "tokens_to_amortise"].rows()
+    loads = ", ".join(f"{number(ms)} ms as {name}" for name, ms, _ in rows)
+    tokens = ", ".join(f"{count:,.0f} tokens as {name}" for name, _, count in rows)
+    return (
+        f"The cache of {number(largest['corpus_mb'][0])} MB of text starts {state} in {loads}. "
+        f"Start-up falls below 1% of generation after {tokens}, {pace}."
+    )
 
 
 def tokens_to_amortise(startup_ms: float, ms_per_token: float) -> int:
@@ -134,4 +147,4 @@ def measure_cache_memory(surveyor: Surveyor, sizes: list[CacheSample]) -> pl.Dat
         both = {"build": built, "load": loaded}
         return [{"action": action, **common, "peak_mb": peak} for action, peak in both.items()]
 
-    return pl.DataFrame(surveyor.measure("Cache memory", sizes, sample, repeats=1))
+    return MEASURED.stamp(pl.DataFrame(surveyor.measure("Cache memory", sizes, sample, repeats=1)))

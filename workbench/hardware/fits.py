@@ -13,11 +13,11 @@ from workbench.core.errors import UnavailableError
 from workbench.core.formats import megabytes, percent
 from workbench.core.host import memory
 from workbench.core.host.fresh import in_fresh_process
-from workbench.core.provenance import ESTIMATED, MEASURED
+from workbench.core.provenance import ESTIMATED, Provenance
 from workbench.drafting.caches.records import DEFAULT_MEMORY_MB
-from workbench.hardware import cache_costs, peaks, repacking, verdicts
+from workbench.hardware import cache_costs, loading, peaks
+from workbench.hardware.projection import TYPICAL_MODELS, TypicalModel
 from workbench.hardware.surveyor import PartResult, Surveyor
-from workbench.hardware.typical_models import TYPICAL_MODELS, TypicalModel
 from workbench.models import footprint
 from workbench.models.llama import device
 from workbench.models.model import Model
@@ -98,7 +98,7 @@ def what_fits(
     for format in cache_costs.STAGE_OF:
         cache = estimate_cache(cache_memory, format, corpus_mb)
         for model in models:
-            held = min(ctx, footprint.Shape(model.metadata)["context_length"] or ctx)
+            held = min(ctx, footprint.shape(model.metadata, "context_length") or ctx)
             parts = {
                 "weights_gb": model.size_bytes / _GB,
                 "kv_gb": footprint.kv_bytes(model.metadata, held) / _GB,
@@ -113,9 +113,9 @@ def what_fits(
                     | {"model": model.name, "ctx": held, "format": format}
                     | {"corpus_mb": float(corpus_mb), **parts, "total_gb": needed}
                     | {"build_gb": build_gb, "fits": needed <= usable}
-                    | {"can_build": build_gb <= usable, "source": ESTIMATED.source}
+                    | {"can_build": build_gb <= usable}
                 )
-    return pl.DataFrame(rows)
+    return ESTIMATED.stamp(pl.DataFrame(rows))
 
 
 def _check(
@@ -127,20 +127,20 @@ def _check(
     smaller = measured.filter(pl.col("corpus_mb") < largest.corpus_mb)
     cache_mb = estimate_cache(smaller, largest.format, largest.corpus_mb).load_mb
     run = (model.path, ctx, largest.ids, largest.cache, cache_costs.STAGE_OF[largest.format])
-    model_mb = model.memory_bytes(ctx) / 1e6 + repacking.duplicated_megabytes(model)
+    model_mb = model.memory_bytes(ctx) / 1e6 + loading.duplicated_megabytes(model)
     deep = f"{model.name}, {ctx:,} tokens deep"
     cached = f"the same with a {largest.format} cache of {largest.corpus_mb:.3g} MB of text"
-    return pl.DataFrame(
+    checked = pl.DataFrame(
         {
             "what": [deep, cached],
             "estimated_mb": [model_mb, model_mb + cache_mb],
             "measured_mb": in_fresh_process("Checking the estimate", peaks.running, *run),
-            "source": f"{ESTIMATED.source}, and {MEASURED.source}",
         }
     ).with_columns(error=pl.col("estimated_mb") / pl.col("measured_mb") - 1)
+    return Provenance("estimated", "set beside a measured peak").stamp(checked)
 
 
-def fits_part(surveyor: Surveyor) -> PartResult:
+def fits(surveyor: Surveyor) -> PartResult:
     with cache_costs.samples(surveyor) as sizes:
         tables = {"cache_memory": cache_costs.measure_cache_memory(surveyor, sizes)}
         try:
@@ -153,4 +153,24 @@ def fits_part(surveyor: Surveyor) -> PartResult:
     tables["fits"] = what_fits(tables["cache_memory"], surveyor.chosen_model)
     tier = THIS_MACHINE if THIS_MACHINE in tables["fits"]["tier"] else f"{TIERS_GB[1]} GB"
     _, basis = reach(tables["cache_memory"])
-    return PartResult(f"{verdicts.fits(tables['fits'], tier)} {basis} {checked}", tables)
+    return PartResult(f"{fits_verdict(tables['fits'], tier)} {basis} {checked}", tables)
+
+
+def fits_verdict(frame: pl.DataFrame, tier: str) -> str:
+    rows = frame.filter(tier=tier)
+    largest = largest_fitting(rows)
+    if len(set(largest.values())) == 1:
+        outcome = f"{largest['llama']}, with a cache in any format"
+    else:
+        outcome = ", ".join(f"{model} with a {name} cache" for name, model in largest.items())
+    return (
+        f"With a context of {rows['ctx'].to_numpy().max():,} and a cache of "
+        f"{megabytes(rows['corpus_mb'][0])} of text, the largest that fits {tier} is {outcome} "
+        "(estimated)."
+    )
+
+
+def largest_fitting(tier: pl.DataFrame) -> dict[str, str]:
+    """The model for each cache format."""
+    fitting = dict(tier.filter("fits").sort("weights_gb")["format", "model"].rows())
+    return {format: fitting.get(format, "no model") for format in tier["format"]}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from workbench.hardware.verdicts import best_setting, by_setting
+from workbench.hardware.sweeps import best_setting, by_setting
 from workbench.models.footprint import saved_by_windows
 from workbench.models.llama import device
 from workbench.models.model import Model

@@ -28,3 +28,7 @@ def warm(path: Path) -> None:
     with path.open("rb", buffering=0) as file:
         while file.read(1 << 22):
             pass
+
+
+# What puts a file in each state.
+STATES = {"cold": evict, "warm": warm}

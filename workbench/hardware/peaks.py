@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import psutil
@@ -36,7 +37,7 @@ def _peak_drafting(drafter: Drafter, pairs: np.ndarray, added_mb: Callable[[], f
 
 
 def building(ids: str, cache: str, format: str) -> float:
-    import_module("workbench.corpora.corpora")
+    import_module("workbench.corpora.corpus")
     added_mb = _meter()
     build_cache(ids, cache, format=format)
     return added_mb()
@@ -51,15 +52,17 @@ def loading(ids: str, cache: str, stage: str) -> float:
 
 def running(model_path: str, ctx: int, ids: str, cache: str, stage: str) -> list[float]:
     """A model with its context full; and then with a static cache as well."""
-    from workbench.models import engines, locate
     from workbench.models.llama.session import LlamaSession
+    from workbench.models.model import Model
 
-    engines.require("llama-cpp")
-    model, pairs, static = locate.model(model_path), _scattered_pairs(ids), open_cache(cache)
+    model = Model.from_gguf(Path(model_path), Path(model_path).name)
+    session = LlamaSession(model, gpu_layers=0, mapped=False)
+    session.version()  # Loading the library is no part of it.
+    pairs, static = _scattered_pairs(ids), open_cache(cache)
     added_mb = _meter()
     # What a GPU holds may not count as resident, and mapped weights that the engine has repacked
     # count twice, though the system is free to drop the mapped copy.
-    with LlamaSession(model, ctx=ctx, gpu_layers=0, mapped=False) as session:
+    with session.load(ctx):
         session.fill_to(ctx - 1)
         session.decode([0])
         return [added_mb(), _peak_drafting(Drafter(stage, static=static), pairs, added_mb)]

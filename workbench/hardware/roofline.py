@@ -7,15 +7,23 @@ import polars as pl
 from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 
 from workbench.core.errors import UnavailableError
+from workbench.core.formats import number, percent
 from workbench.core.host.processor import processor
-from workbench.core.provenance import origin_of
-from workbench.core.statistics import medians
-from workbench.hardware import verdicts
+from workbench.core.statistics import estimate, medians
 from workbench.hardware.bandwidth import best_bandwidth
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
-from workbench.models.footprint import Shape
 from workbench.models.model import Model
 from workbench.text.gguf_metadata import read_tensors
+
+# A pass may seem to beat its ceiling by this much through noise alone.
+_CEILING_SLACK = 0.05
+# A pass is bound by memory if it gets at least this share of the bandwidth.
+MEMORY_BOUND = 0.5
+_GENERATION_BOUND = {
+    "above": "it is bound by memory",
+    "below": "it is bound more by compute and by overhead than by memory",
+    "cannot tell": "these runs cannot tell whether memory or compute binds it more",
+}
 
 
 @dataclass(frozen=True)
@@ -30,8 +38,8 @@ def pass_cost(model: Model, batch: int = 1) -> PassCost:
     tensors = [tensor for file in model.files for tensor in read_tensors(file)]
     tied = all(tensor.name != "output.weight" for tensor in tensors)
     output_layer = "token_embd.weight" if tied else "output.weight"
-    shape = Shape(model.metadata)
-    active = shape["expert_used_count"] / shape["expert_count"] if shape["expert_count"] else 1
+    experts = model.shape("expert_count")
+    active = model.shape("expert_used_count") / experts if experts else 1
     read = flops = 0.0
     for tensor in tensors:
         if tensor.ggml_type not in GGML_QUANT_SIZES:
@@ -51,7 +59,7 @@ def pass_cost(model: Model, batch: int = 1) -> PassCost:
     return PassCost(read, flops, sum(math.prod(tensor.shape) for tensor in tensors))
 
 
-def roofline_part(surveyor: Surveyor) -> PartResult:
+def roofline(surveyor: Surveyor) -> PartResult:
     def sample(size: int) -> list[Row]:
         cost = costs[size]
         ms = session.generation_ms(tokens) if size == 1 else session.prompt_ms(size)
@@ -65,16 +73,39 @@ def roofline_part(surveyor: Surveyor) -> PartResult:
             "read_mb": cost.read_bytes / 1e6,
             "ceiling_tokens_per_s": size * gb_s * 1e9 / cost.read_bytes,
         }
-        return [row | origin_of(session)]
+        return [row]
 
     sizes = surveyor.within_context([4**n for n in range(5) if 4**n <= max(surveyor.sizes.batches)])
     costs = {size: pass_cost(surveyor.model, size) for size in sizes}
     tokens, gb_s = surveyor.sizes.tokens, best_bandwidth(surveyor.table("bandwidth"))[0]
     # The bandwidth is the CPU's, so the passes must be too.
-    with surveyor.session(ctx=max(*sizes, tokens), gpu_layers=0) as session:
+    with surveyor.session(gpu_layers=0).load(max(*sizes, tokens)) as session:
         session.generation_ms(2)
         frame = pl.DataFrame(surveyor.measure("Roofline", sizes, sample))
     # No datasheet covers a mix of 8-bit and float kernels, so the roof is the best rate seen.
     peak = max(medians(frame, ["batch"])["gflops"])
-    frame = frame.with_columns(bandwidth_gb_s=gb_s, peak_gflops=peak)
-    return PartResult(verdicts.roofline(frame, processor().cache_bytes), {"roofline": frame})
+    frame = session.provenance.stamp(frame.with_columns(bandwidth_gb_s=gb_s, peak_gflops=peak))
+    return PartResult(roofline_verdict(frame, processor().cache_bytes), {"roofline": frame})
+
+
+def roofline_verdict(frame: pl.DataFrame, cache_bytes: int | None) -> str:
+    columns = "batch", "tokens_per_s", "ceiling_tokens_per_s", "read_mb"
+    passes = medians(frame, ["batch"]).sort("batch").select(columns).rows()
+    single, speed, ceiling, read_mb = passes[0]
+    batch, prompt_speed, prompt_ceiling, _ = passes[-1]
+    if cache_bytes and read_mb * 1e6 <= cache_bytes:
+        bound = (
+            f"its weights fit the {number(cache_bytes / 1e6)} MB CPU cache, so memory is no limit"
+        )
+    elif speed > ceiling * (1 + _CEILING_SLACK):
+        bound = "it beats the ceiling, so part of it stays in the CPU cache or the probe ran slow"
+    else:
+        speeds = estimate(frame.filter(batch=single)["tokens_per_s"])
+        bound = _GENERATION_BOUND[speeds.side_of(ceiling * MEMORY_BOUND)]
+    share = prompt_speed / prompt_ceiling
+    return (
+        f"Generation reads {number(read_mb)} MB a token and reaches {number(speed)} of the "
+        f"{number(ceiling)} tokens a second that bandwidth allows: {bound}. A prompt in batches of "
+        f"{batch} uses {percent(share)} of the bandwidth, and is bound by "
+        f"{'memory' if share >= MEMORY_BOUND else 'compute'}."
+    )

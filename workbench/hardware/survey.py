@@ -5,42 +5,50 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import Any
 
 import polars as pl
 
-from workbench.core import settings
+from workbench.core.display import Shown
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.host import conditions, memory
 from workbench.core.host.describe import machine
 from workbench.core.host.processor import fast_cores
 from workbench.core.progress import progress
 from workbench.core.provenance import ran_on
-from workbench.corpora import corpora
-from workbench.hardware import build, flags, model_start, sweeps
-from workbench.hardware.cache_costs import startup_part
-from workbench.hardware.fits import fits_part
-from workbench.hardware.projection import bandwidth_part
-from workbench.hardware.quantisation import quantisation_part
-from workbench.hardware.roofline import roofline_part
-from workbench.hardware.surveyor import FULL, QUICK, SMALLEST, PartResult, Surveyor
+from workbench.corpora.corpus import CorpusSource
+from workbench.corpora.corpus import corpus as open_corpus
+from workbench.hardware import (
+    build,
+    cache_costs,
+    fits,
+    flags,
+    loading,
+    projection,
+    roofline,
+    sweeps,
+)
+from workbench.hardware.bandwidth import best_bandwidth
+from workbench.hardware.surveyor import PartResult, Surveyor, SurveySizes
 from workbench.models import locate
-from workbench.models.model import Model
+from workbench.models.model import Model, ModelSource
 
+# In the order in which they are measured. One that cannot be raises UnavailableError.
 PARTS: dict[str, Callable[[Surveyor], PartResult]] = {
-    "bandwidth": bandwidth_part,
-    "roofline": roofline_part,
-    "threads": sweeps.threads_part,
-    "depth": sweeps.depth_part,
-    "batch": sweeps.batch_part,
-    "quantisation": quantisation_part,
-    "gpu_layers": sweeps.gpu_layers_part,
-    "concurrency": sweeps.concurrency_part,
-    "start": model_start.start_part,
-    "shared_pages": model_start.shared_pages_part,
-    "features": build.features_part,
-    "build": build.build_part,
-    "startup": startup_part,
-    "fits": fits_part,
+    "bandwidth": projection.bandwidth,
+    "roofline": roofline.roofline,
+    "threads": sweeps.threads,
+    "depth": sweeps.depth,
+    "batch": sweeps.batch,
+    "quantisation": sweeps.quantisation,
+    "gpu_layers": sweeps.gpu_layers,
+    "concurrency": sweeps.concurrency,
+    "start": loading.start,
+    "shared_pages": loading.shared_pages,
+    "features": build.features,
+    "build": build.build,
+    "startup": cache_costs.startup,
+    "fits": fits.fits,
 }
 _NEED_BANDWIDTH = ("roofline", "startup")
 _NEED_NO_MODEL = {"bandwidth", "features"}
@@ -57,7 +65,6 @@ class Survey:
         self.machine = machine()
         self.cautions: list[str] = []
         self.interrupted = False
-        # Called after each measurement, so that what is on the screen can follow.
         self._watchers: list[Callable[[], object]] = []
 
     @property
@@ -91,6 +98,10 @@ class Survey:
             _measuring.release()
             for redraw in self._watchers:
                 redraw()
+
+    def watch(self, redraw: Callable[[], object]) -> None:
+        """Calls it after each measurement, so that what is on the screen can follow."""
+        self._watchers.append(redraw)
 
     def finding(self, part: str) -> PartResult:
         """The part's verdict and tables."""
@@ -130,6 +141,24 @@ class Survey:
             return None
         return f"llama-server -m {shlex.quote(str(self.model.path))} {self.server_flags}"
 
+    def to_dict(self) -> dict[str, Any]:
+        """What `workbench machine --json` prints."""
+        tables = self.tables()
+        bandwidth = best_bandwidth(tables["bandwidth"])[0] if "bandwidth" in tables else None
+        return {
+            "machine": self.machine,
+            "model": self.model and self.model.name,
+            "bandwidth_gb_s": bandwidth,
+            "server_flags": self.server_flags,
+            "cautions": self.cautions,
+            "interrupted": self.interrupted,
+        } | {name: frame.to_dicts() for name, frame in tables.items()}
+
+    def _ipython_display_(self) -> None:
+        from IPython.display import display
+
+        display(Shown.view(self))
+
     def __repr__(self) -> str:
         done = self.table("verdicts")["measured"].sum()
         return f"<Survey of {self.machine['label']}: {done} of {len(PARTS)} parts measured>"
@@ -158,28 +187,27 @@ def checked_parts(parts: Iterable[str]) -> list[str]:
 
 
 def survey_machine(
-    model: locate.ModelSource = None,
+    model: ModelSource = None,
     *,
     quick: bool = False,
     parts: Iterable[str] | None = None,
-    corpus: corpora.CorpusSource = "stdlib",
+    corpus: CorpusSource = "stdlib",
     cpu_only: bool = False,
 ) -> Survey:
     """Measures what limits generation here, and what fits. `corpus` is for the cache figures.
 
     A part that cannot be measured says why. If interrupted, it returns the parts that finished.
-    With `cpu_only` it leaves a GPU unused.
+    `quick` takes 3 repeats in place of 5, of smaller samples. `cpu_only` leaves a GPU unused.
     """
     wanted = checked_parts(PARTS if parts is None else parts)
-    sizes = SMALLEST if settings.defaults().quick else QUICK if quick else FULL
     if {"startup", "fits"} & set(wanted):
-        corpus = corpora.corpus(corpus)  # A mistake in it should show now, not minutes from now.
+        corpus = open_corpus(corpus)  # A mistake in it should show now, not minutes from now.
     if locate.is_only_for_mlx(model):
         message = "The survey times llama.cpp, which reads no MLX model, so the default stands in."
         warnings.warn(message, WorkbenchWarning, stacklevel=2)
         model = None
-    chosen = None if model is None else locate.model(model)
-    survey = Survey(Surveyor(sizes, corpus, chosen, cpu_only=cpu_only))
+    chosen = None if model is None else locate.gguf_model(model)
+    survey = Survey(Surveyor(SurveySizes.chosen(short=quick), corpus, chosen, cpu_only=cpu_only))
     try:
         if wanted:
             survey.measure(*wanted)

@@ -7,10 +7,10 @@ from typing import Any
 import polars as pl
 
 from workbench.core.errors import UnavailableError
-from workbench.core.provenance import MEASURED
+from workbench.core.settings import sized
 from workbench.core.statistics import Arm, take_turns
-from workbench.corpora.corpora import CorpusSource
-from workbench.models import engines, locate
+from workbench.corpora.corpus import CorpusSource
+from workbench.models import locate
 from workbench.models.llama.session import LlamaSession
 from workbench.models.model import Model
 
@@ -28,11 +28,15 @@ class SurveySizes:
     corpus_mb: float  # the most that the measured caches are built from
     corpus_shares: tuple[float, ...] = (1 / 8, 1 / 4, 1 / 2, 1)
 
+    @staticmethod
+    def chosen(short: bool) -> "SurveySizes":
+        """A short survey is still a real one. Quick mode only shows that everything runs."""
+        return sized(_SHORT if short else _FULL, _QUICK)
 
-FULL = SurveySizes(5, 32, 128, (8, 32, 128, 512), (0, 512, 1024, 2048, 4096), 0.2, 200)
-QUICK = SurveySizes(3, 16, 64, (8, 64, 512), (0, 256, 1024, 2048), 0.1, 16)
-# For WORKBENCH_QUICK: it shows that everything runs, and little more.
-SMALLEST = SurveySizes(2, 2, 8, (4, 16), (0, 64), 0.01, 2.1, (1 / 2, 1))
+
+_FULL = SurveySizes(5, 32, 128, (8, 32, 128, 512), (0, 512, 1024, 2048, 4096), 0.2, 200)
+_SHORT = SurveySizes(3, 16, 64, (8, 64, 512), (0, 256, 1024, 2048), 0.1, 16)
+_QUICK = SurveySizes(2, 2, 8, (4, 16), (0, 64), 0.01, 2.1, (1 / 2, 1))
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,18 @@ class PartResult:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
 
+def table_of(rows: list[Row]) -> pl.DataFrame:
+    """For rows that hold their provenance's cells, some of which are null throughout."""
+    frame = pl.DataFrame(rows, infer_schema_length=None)
+    return frame.cast({pl.Null: pl.String})
+
+
 @dataclass
 class Surveyor:
     """Holds what to measure and the findings so far, and runs the model for each part."""
 
     sizes: SurveySizes
-    corpus: CorpusSource = "stdlib"
+    corpus: CorpusSource = "stdlib"  # opened only by the parts that need text
     chosen_model: Model | None = None
     findings: dict[str, PartResult] = field(default_factory=dict)
     cpu_only: bool = False
@@ -57,30 +67,35 @@ class Surveyor:
     def gpu_layers(self) -> int | None:
         return 0 if self.cpu_only else None
 
+    @property
+    def model(self) -> Model:
+        """The model, if it can be run here. The default is fetched only when a part needs it."""
+        LlamaSession.version()
+        self.chosen_model = self.chosen_model or locate.gguf_model()
+        return self.chosen_model
+
     def session(self, model: Model | None = None, **options: Any) -> LlamaSession:
-        """The sweeps turn llama.cpp's own knobs. Unless told, it has room for one sample."""
-        if "ctx" not in options:
-            options["ctx"] = self.within_context([max(self.sizes.prompt, self.sizes.tokens)])[0]
+        """Not yet loaded. It is always llama.cpp's, since the sweeps turn that engine's knobs."""
         options.setdefault("gpu_layers", self.gpu_layers)
         return LlamaSession(model or self.model, **options)
 
     def measure(
-        self, label: str, arms: Sequence[Arm], sample: Callable[[Arm], list[Row]], repeats: int = 0
+        self,
+        label: str,
+        arms: Sequence[Arm],
+        sample: Callable[[Arm], list[Row]],
+        repeats: int | None = None,
     ) -> list[Row]:
-        rows = take_turns(label, arms, repeats or self.sizes.repeats, sample)
-        return [row | {"source": MEASURED.source} for row in rows]
-
-    @property
-    def model(self) -> Model:
-        """The model, if it can be run here."""
-        engines.require("llama-cpp")
-        self.chosen_model = self.chosen_model or locate.model()
-        return self.chosen_model
+        return take_turns(label, arms, repeats or self.sizes.repeats, sample)
 
     def table(self, name: str) -> pl.DataFrame:
         """The rows of that name from every part so far; there may be none."""
         frames = [found.tables[name] for found in self.findings.values() if name in found.tables]
         return pl.concat(frames) if frames else pl.DataFrame()
+
+    def room_for(self, prompt: int) -> int:
+        """A context in which either that prompt or one sample of generation can be timed."""
+        return self.within_context([max(prompt, self.sizes.tokens)])[0]
 
     def within_context(self, lengths: Sequence[int]) -> list[int]:
         """The lengths after which the model still has room to generate."""

@@ -6,9 +6,11 @@ import numbers
 import polars as pl
 
 from workbench.core.errors import InputError
-from workbench.core.provenance import ORIGIN, TYPED
+from workbench.core.provenance import ORIGIN, TYPED, Provenance
 
 _KEYS = ["corpus", "static_mb", "stage", "repeat"]
+# Where the model's speed came from. `Provenance.of(shares, "generation")` reads them.
+_GENERATION = ["generation_source", "generation_detail", "generation_machine", *ORIGIN]
 _COUNTS = ["tokens", "drafted", "accepted", "draft_ms"]
 
 
@@ -34,9 +36,10 @@ def amdahl(
         raise InputError("runs must be the frame that wb.benchmark or wb.replay returned.")
     if (generation is None) == (tokens_per_s is None):
         raise InputError("Give the model's speed once: wb.time_generation(), or tokens_per_s=40.")
-    speeds = _speeds(tokens_per_s if generation is None else generation)
-    if "machine" in runs.columns and isinstance(generation, pl.DataFrame):
-        _require_one_machine(runs, generation)
+    speed = tokens_per_s if generation is None else generation
+    speeds = _speeds(speed if isinstance(speed, pl.DataFrame) else typed_speed(speed))
+    if "machine" in runs.columns:
+        _require_one_machine(runs, speeds)
 
     keys = [name for name in ["machine", *_KEYS] if name in runs.columns]
     counts = runs.select(*keys, pl.col(_COUNTS).cast(pl.Float64))
@@ -60,8 +63,7 @@ def amdahl(
         follow_up_share=pl.when(accepted > 0).then(draft_ms / accepted / model_ms),
         acceptance=pl.when(drafted > 0).then(accepted / drafted),
         output_from_drafts=accepted / tokens,
-        generation_source="generation_source",
-        **{name: name for name in ORIGIN if name in speeds.columns},
+        **{name: name for name in _GENERATION},
     )
 
 
@@ -69,7 +71,7 @@ def summarise_amdahl(shares: pl.DataFrame, *, matters_at: float = 0.05) -> pl.Da
     """Medians over repeats, and the model speed at which the share would reach `matters_at`."""
     if not isinstance(matters_at, numbers.Real) or not 0 < matters_at < 1:
         raise InputError(f"matters_at must be a share between 0 and 1, not {matters_at!r}.")
-    groups = ["machine", "corpus", "static_mb", "stage", "model", "generation_source", *ORIGIN]
+    groups = ["machine", "corpus", "static_mb", "stage", "model", *_GENERATION]
     keys = [name for name in groups if name in shares.columns]
     medians = shares.group_by(keys, maintain_order=True).agg(pl.exclude("repeat").median())
     model_us = pl.col("draft_us_per_token") * (1 - matters_at) / matters_at
@@ -86,25 +88,30 @@ def typed_speed(tokens_per_s: float | None) -> pl.DataFrame:
     """A speed that someone typed in, as a frame like `time_generation`'s."""
     if not isinstance(tokens_per_s, numbers.Real) or not 0 < float(tokens_per_s) < math.inf:
         raise InputError(f"Tokens per second must be a number above 0, not {tokens_per_s!r}.")
-    row = {"model": "your model", "ms_per_token": 1000 / tokens_per_s, "source": TYPED.source}
-    return pl.DataFrame([row])
+    return TYPED.stamp(pl.DataFrame([{"model": "your model", "ms_per_token": 1000 / tokens_per_s}]))
 
 
-def _speeds(generation: pl.DataFrame | float | None) -> pl.DataFrame:
+def _speeds(generation: pl.DataFrame) -> pl.DataFrame:
     """A row per model, with its median time and where that comes from."""
-    if not isinstance(generation, pl.DataFrame):
-        generation = typed_speed(generation)
     if generation.is_empty() or {"model", "ms_per_token", "source"} - {*generation.columns}:
         raise InputError("generation must be a frame like wb.time_generation's, or a number.")
     if not (generation["ms_per_token"] > 0).fill_null(False).all():
         raise InputError("Every ms_per_token of generation must be above 0.")
-    keys = [name for name in ["model", *ORIGIN] if name in generation.columns]
-    return generation.group_by(keys, generation_source="source", maintain_order=True).agg(
-        pl.col("ms_per_token").median()
-    )
+    keys = ["model", "source", "source_detail", "machine", *ORIGIN]
+    rows = []
+    for timed in generation.partition_by([key for key in keys if key in generation.columns]):
+        of = Provenance.of(timed)
+        about = (of.kind, of.detail or None, of.machine, of.device, of.engine)
+        rows.append((timed["model"][0], timed["ms_per_token"].median(), *about))
+    schema = {"model": str, "ms_per_token": float} | dict.fromkeys(_GENERATION, str)
+    return pl.DataFrame(rows, schema=schema, orient="row")
 
 
-def _require_one_machine(*frames: pl.DataFrame) -> None:
-    machines = {name for frame in frames if "machine" in frame.columns for name in frame["machine"]}
+def _require_one_machine(runs: pl.DataFrame, speeds: pl.DataFrame) -> None:
+    """A timing that was imported is there to stand for another machine, and its rows say which."""
+    imported = (pl.col("generation_source") == "measured") & pl.col(
+        "generation_detail"
+    ).is_not_null()
+    machines = {*runs["machine"], *speeds.filter(~imported)["generation_machine"]} - {None}
     if len(machines) > 1:
         raise InputError(f"A share needs both times from one machine, not {sorted(machines)}.")

@@ -4,7 +4,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import polars as pl
@@ -13,12 +13,11 @@ from workbench.core.checks import TokenArray, whole_number
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.core.progress import progress
 from workbench.core.store import user_path
-from workbench.corpora.corpora import BUILT_IN, Corpus, CorpusSource, corpus
+from workbench.corpora.corpus import BUILT_IN, Corpus, CorpusSource, corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import ngram_follower_counts, open_cache
 from workbench.drafting.caches.records import MAX_NGRAM
-from workbench.study.several import each_of
-from workbench.text.tokenizers import TokenizerSource
+from workbench.study.subjects import Corpora, Subject, Tokenizers, subjects
 
 SCHEMA = pl.Schema(
     {
@@ -36,53 +35,29 @@ _CACHE_MARKS = (b"PLWBNGRM", b"ggngcmap", b"\xff" * 4)
 
 
 def followers(
-    source: CorpusSource | Cache | Mapping[str, CorpusSource] = "stdlib",
+    source: Corpora | Cache = "stdlib",
     *,
-    text: CorpusSource | Mapping[str, CorpusSource] | None = None,
+    text: Corpora | None = None,
     n: int | Iterable[int] = 2,
     sizes_mb: Iterable[float] | None = None,
-    tokenizers: Mapping[str, TokenizerSource] | None = None,
+    tokenizers: Tokenizers | None = None,
 ) -> pl.DataFrame:
     """How many `ngrams` have each number of `followers`, for each `n` and prefix of a corpus.
 
     With a held-out `text`, `lookups` is how many of its positions find one of those n-grams.
     Corpora by name, and `tokenizers` by name, count each corpus under each tokenizer.
     """
-    orders = [whole_number("n", order, 1, MAX_NGRAM) for order in _listed(n)]
-    if isinstance(source, Mapping) or isinstance(text, Mapping) or tokenizers is not None:
-        sizes = None if sizes_mb is None else _listed(sizes_mb)
-        return each_of(
-            lambda one, held_out: followers(one, text=held_out, n=orders, sizes_mb=sizes),
-            source,
-            text,
-            tokenizers,
-        )
-    opened = corpus_or_cache(source)
-    tokenizer = None if isinstance(opened, Cache) else opened.tokenizer
-    held_out = None
-    if text is not None:
-        replayed = corpus(text, tokenizer=tokenizer)
-        if isinstance(opened, Cache):
-            opened.require_tokenizer(replayed.tokenizer)
-        held_out = replayed.tokens()
-    if isinstance(opened, Cache):
-        if orders != [2] or sizes_mb is not None:
+    orders = list(dict.fromkeys(whole_number("n", order, 1, MAX_NGRAM) for order in _listed(n)))
+    sizes = None if sizes_mb is None else _listed(sizes_mb)
+    if cache := _as_cache(source):
+        if orders != [2] or sizes or tokenizers is not None or isinstance(text, Mapping):
             raise InputError("A cache has one size and one n; give the corpus that it came from.")
-        return _of_cache(opened, held_out)
-
-    prefixes = [opened] if sizes_mb is None else _prefixes(opened, _listed(sizes_mb))
-    by_size = {prefix.size_bytes: prefix for prefix in prefixes}
-    frames = []
-    with progress("Counting followers", len(by_size) * len(orders)) as bar:
-        for size, prefix in sorted(by_size.items()):
-            if held_out is not None or len(orders) > 1:
-                prefix.tokens()  # Stores the ids, so that several passes tokenise once.
-            for order in dict.fromkeys(orders):
-                hits = None if held_out is None else _hits_in_corpus(prefix, held_out, order)
-                labels = (opened.name, tokenizer.name if tokenizer else None, size / 1e6, order)
-                frames.append(_labelled(ngram_follower_counts(prefix, order), hits, *labels))
-                bar.advance()
-    return pl.concat(frames)
+        held_out = None if text is None else corpus(text)
+        if held_out:
+            cache.require_tokenizer(held_out.tokenizer)
+        return followers_in_cache(cache, held_out)
+    chosen = subjects(source, text, tokenizers)
+    return pl.concat([one.labelled(_followers_in_corpus(one, orders, sizes)) for one in chosen])
 
 
 def summarise_followers(counts: pl.DataFrame) -> pl.DataFrame:
@@ -103,20 +78,26 @@ def summarise_followers(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def corpus_or_cache(source: CorpusSource | Cache, **corpus_options: Any) -> Corpus | Cache:
-    """Tells one from the other by content. A damaged cache is an error, never read as text."""
+    return _as_cache(source) or corpus(cast(CorpusSource, source), **corpus_options)
+
+
+def _as_cache(source: object) -> Cache | None:
+    """Tells a cache from a corpus by content. A damaged cache is an error, never read as text."""
     if isinstance(source, Cache):
         return source
-    if isinstance(source, str | os.PathLike) and source not in BUILT_IN:
-        path = user_path(source)
-        if os.path.isfile(path) and os.access(path, os.R_OK):  # noqa: PTH113 (never raises)
-            try:
-                return open_cache(path)
-            except InputError:
-                with path.open("rb") as file:
-                    head = file.read(16)
-                if any(mark in head for mark in _CACHE_MARKS):
-                    raise
-    return corpus(source, **corpus_options)
+    if not isinstance(source, str | os.PathLike) or source in BUILT_IN:
+        return None
+    path = user_path(source)
+    if not (os.path.isfile(path) and os.access(path, os.R_OK)):  # noqa: PTH113 (never raises)
+        return None
+    try:
+        return open_cache(path)
+    except InputError:
+        with path.open("rb") as file:
+            head = file.read(16)
+        if any(mark in head for mark in _CACHE_MARKS):
+            raise
+        return None
 
 
 def _listed(values: Any) -> list[Any]:
@@ -145,20 +126,47 @@ def _prefixes(whole: Corpus, sizes_mb: list[float]) -> list[Corpus]:
         message = (
             f"{whole.name} has no whole line in its first {listed} bytes, so that is left out."
         )
-        warnings.warn(message, WorkbenchWarning, stacklevel=3)
+        warnings.warn(message, WorkbenchWarning, stacklevel=4)
     return prefixes
 
 
-def _of_cache(cache: Cache, held_out: TokenArray | None) -> pl.DataFrame:
-    histogram = cache.follower_histogram()
+def followers_in_cache(
+    cache: Cache, text: Corpus | None, made_from: Corpus | None = None
+) -> pl.DataFrame:
+    """The rows of `followers`, named for the corpus that the cache was `made_from` if known."""
     order = None if cache.summary.not_bigrams else 2
     hits = None
-    if held_out is not None:
+    if text is not None:
         if order is None:
             raise InputError(f"{cache.path} is a dynamic cache; lookups need a static one.")
         known = cache.ngrams().rename({"first": "token0", "second": "token1"})
-        hits = known.join(_lookups(held_out, 2), on=["token0", "token1"])
-    return _labelled(histogram, hits, cache.path.name, None, None, order)
+        hits = known.join(_lookups(text.tokens(), 2), on=["token0", "token1"])
+    about = _about(made_from) if made_from else {"corpus": cache.path.name}
+    return _rows(cache.follower_histogram(), hits, about | {"n": order})
+
+
+def _followers_in_corpus(
+    subject: Subject, orders: list[int], sizes_mb: list[float] | None
+) -> pl.DataFrame:
+    whole, text = subject.corpus, subject.text
+    prefixes = [whole] if sizes_mb is None else _prefixes(whole, sizes_mb)
+    by_size = {prefix.size_bytes: prefix for prefix in prefixes}
+    frames = []
+    with progress("Counting followers", len(by_size) * len(orders)) as bar:
+        for _, prefix in sorted(by_size.items()):
+            if text is not None or len(orders) > 1:
+                prefix.tokens()  # Stores the ids, so that several passes tokenise once.
+            for order in orders:
+                hits = None if text is None else _hits_in_corpus(prefix, text.tokens(), order)
+                about = _about(prefix) | {"corpus": whole.name, "n": order}
+                frames.append(_rows(ngram_follower_counts(prefix, order), hits, about))
+                bar.advance()
+    return pl.concat(frames)
+
+
+def _about(counted: Corpus) -> dict[str, Any]:
+    tokenizer = counted.tokenizer and counted.tokenizer.name
+    return {"corpus": counted.name, "tokenizer": tokenizer, "size_mb": counted.size_bytes / 1e6}
 
 
 def _hits_in_corpus(source: Corpus, held_out: TokenArray, n: int) -> pl.DataFrame:
@@ -187,11 +195,11 @@ def _windows(tokens: TokenArray, length: int) -> pl.DataFrame:
     return pl.DataFrame({f"token{at}": tokens[at : at + rows] for at in range(length)})
 
 
-def _labelled(histogram: pl.DataFrame, hits: pl.DataFrame | None, *labels: Any) -> pl.DataFrame:
-    if hits is None:
-        histogram = histogram.with_columns(lookups=None)
-    else:
+def _rows(
+    histogram: pl.DataFrame, hits: pl.DataFrame | None, about: dict[str, Any]
+) -> pl.DataFrame:
+    if hits is not None:
         sums = hits.cast(pl.Int64).group_by("followers").agg(pl.col("lookups").sum())
         histogram = histogram.join(sums, on="followers", how="left").fill_null(0)
-    constants = {name: pl.lit(value) for name, value in zip(SCHEMA, labels, strict=False)}
+    constants = {name: pl.lit(about.get(name)) for name in SCHEMA if name not in histogram}
     return histogram.with_columns(**constants).select(*SCHEMA).cast(SCHEMA).sort("followers")

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import polars as pl
 
 from workbench.core.errors import InputError
-from workbench.corpora.corpora import CorpusSource
+from workbench.corpora.corpus import CorpusSource
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
-from workbench.study.followers import corpus_or_cache, followers
+from workbench.study.followers import corpus_or_cache, followers_in_cache
 from workbench.text import tokenizers
 
 
@@ -33,20 +33,18 @@ class FollowerIndex:
         self.source = opened
         self.tokenizer: tokenizers.Tokenizer | None
         if isinstance(opened, Cache):
-            self.name, size_mb = opened.path.name, None
-            self.tokenizer = tokenizers.tokenizer(tokenizer)
+            self.name, self.tokenizer = opened.path.name, tokenizers.tokenizer(tokenizer)
             opened.require_tokenizer(self.tokenizer)
             self._cache = opened.as_format("native")
+            counts = followers_in_cache(self._cache, None)
+            self.counts = counts.with_columns(
+                corpus=pl.lit(self.name), tokenizer=pl.lit(self.tokenizer.name)
+            )
         else:
-            self.name, size_mb = opened.name, opened.size_bytes / 1e6
-            self.tokenizer = opened.tokenizer
+            self.name, self.tokenizer = opened.name, opened.tokenizer
             self._cache = build_cache(opened, format="native")
+            self.counts = followers_in_cache(self._cache, None, made_from=opened)
         self.tokenizer_is_assumed = self.tokenizer is not None and not self._cache.fingerprint
-        self.counts = followers(self._cache).with_columns(
-            corpus=pl.lit(self.name),
-            tokenizer=pl.lit(self.tokenizer.name if self.tokenizer else None, pl.String),
-            size_mb=pl.lit(size_mb, pl.Float64),
-        )
         if self.counts.is_empty():
             raise InputError(f"{self.name} holds no 2-grams; choose another cache.")
         # A few n-grams for each number of followers stand in for the millions there may be.

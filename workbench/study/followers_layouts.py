@@ -4,7 +4,7 @@ import polars as pl
 
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
-from workbench.corpora.corpora import CorpusSource
+from workbench.corpora.corpus import CorpusSource
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
 from workbench.drafting.drafter import Drafter

@@ -7,18 +7,15 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from workbench.core import paths
 from workbench.core.binding import lib, long_call, new
-from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
 from workbench.core.host.fresh import failure_of, run_program
 from workbench.core.statistics import medians
-from workbench.corpora.corpora import Corpus
+from workbench.corpora.corpus import Corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
-from workbench.study.replay import replay
+from workbench.study.replay import Replay
 
 _WORKING_SETS_KB = (32, 512, 4096, 65536, 262144)
 # A fixed model, so that counts compare between machines: 64-byte lines in 32 KB and in 4 MB.
@@ -31,7 +28,12 @@ _EVENTS = {
 }
 
 
-def memory_latency() -> list[dict[str, float]]:
+def headroom(corpus: Corpus, replay: Replay) -> dict[str, list[dict[str, Any]]]:
+    """Two small tables, by name."""
+    return {"latency": _memory_latency(), "simulated_per_step": _work_per_step(corpus, replay)}
+
+
+def _memory_latency() -> list[dict[str, float]]:
     """Nanoseconds for a load that depends on the one before, by the size of the working set."""
     rows, nanoseconds = [], new("double *")
     for kilobytes in _WORKING_SETS_KB:
@@ -40,7 +42,7 @@ def memory_latency() -> list[dict[str, float]]:
     return rows
 
 
-def work_per_step(corpus: Corpus, text: Corpus, ctx: int, draft: int) -> list[dict[str, Any]]:
+def _work_per_step(corpus: Corpus, replay: Replay) -> list[dict[str, Any]]:
     """What valgrind counts in drafting and appending, beside the real time; empty without it.
 
     Its caches ignore prefetches, and its branch predictor is simpler than a real one.
@@ -49,21 +51,15 @@ def work_per_step(corpus: Corpus, text: Corpus, ctx: int, draft: int) -> list[di
         return []
     rows = []
     for file in (None, build_cache(corpus).as_format("native")):
-        runs = replay(text, static=file, ctx=ctx, draft=draft, repeats=9)
-        real = medians(runs).row(0, named=True)
-        counts = _simulated("tuned", text.tokens(), ctx, draft, file)
-        per_step = {"measured_ns": real["draft_ms"] * 1e6} | counts
+        real = medians(replay.time(["tuned"], 9, file)).row(0, named=True)
+        per_step = {"measured_ns": real["draft_ms"] * 1e6} | _simulated(replay, file)
         rows.append({"static": bool(file)} | {k: v / real["steps"] for k, v in per_step.items()})
     return rows
 
 
-def _simulated(
-    stage: str, ids: TokenArray, ctx: int, draft: int, file: Cache | None
-) -> dict[str, int]:
-    with tempfile.TemporaryDirectory() as folder:
-        tokens, profile = Path(folder, "ids.npy"), Path(folder, "profile")
-        np.save(tokens, ids)
-        arguments = (stage, str(tokens), ctx, draft, file and str(file.path), file and file.format)
+def _simulated(replay: Replay, file: Cache | None) -> dict[str, int]:
+    with tempfile.TemporaryDirectory() as folder, replay.bare_arguments("tuned", file) as arguments:
+        profile = Path(folder, "profile")
         script = f"from workbench.study.peak import bare_replay; bare_replay{arguments!r}"
         command = ["valgrind", "--tool=callgrind", f"--callgrind-out-file={profile}"]
         command += ["--cache-sim=yes", "--branch-sim=yes", *_SIMULATED_CACHES]

@@ -1,24 +1,10 @@
-"""The peak memory of a replay, in a process that has done nothing else."""
-
-import tempfile
-from pathlib import Path
+"""A replay with nothing round it, for a process whose memory or instructions are counted."""
 
 import numpy as np
 
 from workbench.core.binding import Handle, call, lib, new
-from workbench.core.checks import TokenArray
-from workbench.core.host.fresh import in_fresh_process, peak_bytes
-from workbench.drafting.caches.cache import Cache
+from workbench.core.host.fresh import peak_bytes
 from workbench.drafting.limits import native_limits
-
-
-def replay_peak_mb(stage: str, ids: TokenArray, ctx: int, draft: int, file: Cache | None) -> float:
-    """Includes Python and numpy, about as much for every stage. `file` is in the stage's format."""
-    with tempfile.TemporaryDirectory() as folder:
-        tokens = Path(folder, "ids.npy")
-        np.save(tokens, ids)
-        arguments = (stage, tokens, ctx, draft, file and file.path, file and file.format)
-        return in_fresh_process(f"Measuring the memory of {stage}", bare_replay, *arguments) / 1e6
 
 
 def bare_replay(stage: str, tokens: str, ctx: int, draft: int, path: str, format: str) -> int:

@@ -10,6 +10,7 @@ from pathlib import Path
 from workbench.core import paths
 from workbench.core.errors import UnavailableError
 from workbench.core.host.fresh import failure_of, in_fresh_process, peak_bytes, run_program
+from workbench.corpora.corpus import Corpus
 from workbench.models.server.program import Build, environment
 
 STATS, CREATE = "llama-lookup-stats", "llama-lookup-create"
@@ -56,6 +57,12 @@ def workbench_create(tokenizer: str, text: Path, output: Path, store: Path) -> d
     command += ["--tokenizer", tokenizer, "--reading", "exact"]
     settings = {"WORKBENCH_CACHE": str(store), "PYTHONPATH": str(paths.PACKAGE.parent)}
     return in_fresh_process("workbench cache build", _cost_of, command, settings)
+
+
+def write_text(corpus: Corpus, path: Path) -> None:
+    """The plain file that llama.cpp needs, whatever form the corpus came in."""
+    with path.open("wb") as file:
+        file.writelines(corpus.text_blocks())
 
 
 def _reading(tool: str, model: Path, text: Path) -> list[str]:

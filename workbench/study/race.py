@@ -3,22 +3,24 @@
 import tempfile
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from workbench.core import statistics
-from workbench.core.errors import WorkbenchWarning
+from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.core.host.conditions import measuring
 from workbench.core.progress import progress
-from workbench.core.provenance import DRAFTING
-from workbench.corpora.corpora import Corpus
+from workbench.core.provenance import MEASURED_DRAFTING
+from workbench.corpora.corpus import Corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
+from workbench.models import engines
+from workbench.models.model import ModelSource
 from workbench.study import programs
-from workbench.study.replay import replay
+from workbench.study.replay import Replay
 
 LLAMA, OURS = "llama.cpp", "workbench"
 
@@ -46,9 +48,7 @@ Measured = tuple[str, bool, dict[str, Any]]
 @dataclass(frozen=True)
 class Race:
     corpus: Corpus
-    text: Corpus
-    ctx: int
-    draft: int
+    replay: Replay
     # The GGUF that llama.cpp's tools need. Without one, only our own stages run.
     model: Path | None = None
     build: bool = True
@@ -63,7 +63,7 @@ class Race:
                 f"`baseline` stands for llama.cpp up to b9222, so it is not set against {build}."
             )
             warnings.warn(message, WorkbenchWarning, stacklevel=2)
-        theirs = DRAFTING | {"engine": f"{LLAMA} {build}" if build else LLAMA}
+        theirs = replace(MEASURED_DRAFTING, engine=f"{LLAMA} {build}" if build else LLAMA)
         with (
             measuring(),
             tempfile.TemporaryDirectory() as name,
@@ -71,12 +71,12 @@ class Race:
         ):
             folder = Path(name)
             if self.model:
-                _write_text(self.text, folder / "text.txt")
-                _write_text(self.corpus, folder / "corpus.txt")
+                programs.write_text(self.replay.text, folder / "text.txt")
+                programs.write_text(self.corpus, folder / "corpus.txt")
             for repeat in range(repeats):
                 for arm, static, values in self._round(folder, with_baseline):
                     run = {"repeat": repeat, "arm": arm, "static": static}
-                    origin = theirs if arm == LLAMA else DRAFTING
+                    origin = (theirs if arm == LLAMA else MEASURED_DRAFTING).cells()
                     rows += [
                         run | {"measure": key, "value": value} | origin
                         for key, value in values.items()
@@ -91,7 +91,7 @@ class Race:
         yield "tuned", True, {"file_mb": cache.as_format("native").path.stat().st_size / 1e6}
         for static in (None, cache):
             if self.model:
-                given = (self.model, folder / "text.txt", self.ctx, self.draft)
+                given = (self.model, folder / "text.txt", self.replay.ctx, self.replay.draft)
                 file = static.path if static else None
                 yield LLAMA, bool(static), programs.lookup_stats(*given, file)
             yield from self._replays(static, _QUICK_STAGES, _QUICK_RUNS)
@@ -104,15 +104,28 @@ class Race:
                 yield OURS, True, programs.workbench_create(str(self.model), *files, Path(empty))
 
     def _replays(self, static: Cache | None, stages: list[str], runs: int) -> Iterator[Measured]:
-        frame = replay(
-            self.text, static=static, stages=stages, ctx=self.ctx, draft=self.draft, repeats=runs
-        )
+        frame = self.replay.time(stages, runs, static)
         with_merges = pl.col("us_per_drafted") * (1 + pl.col("merge_ms") / pl.col("draft_ms"))
         middle = frame.group_by("stage", maintain_order=True).agg(
             pl.col("us_per_drafted", "load_ms").median(), us_with_merges=with_merges.median()
         )
         for row in middle.to_dicts():
             yield row.pop("stage"), bool(static), row
+
+
+def model_for_tools(replay: Replay, source: ModelSource) -> Path:
+    """The GGUF with which llama.cpp's tools play the same ids. The error says why there is none."""
+    tokenizer = replay.text.tokenizer
+    if not programs.llama_build():
+        raise UnavailableError(f"{programs.STATS} and {programs.CREATE} are not on PATH")
+    if tokenizer is None or tokenizer.is_stand_in:
+        raise UnavailableError("its tools need text and a model's tokenizer")
+    if replay.ctx % 256:
+        raise UnavailableError("its tools round ctx up to a multiple of 256")
+    model = engines.model(source)
+    if model.tokenizer.fingerprint != tokenizer.fingerprint:
+        raise UnavailableError("its tools need a --model that has this tokenizer")
+    return model.path
 
 
 def ratios(raced: pl.DataFrame) -> pl.DataFrame:
@@ -129,9 +142,3 @@ def ratios(raced: pl.DataFrame) -> pl.DataFrame:
                 | {"a_over_b": ratio.value, "lowest": rounds.min(), "highest": rounds.max()}
             )
     return pl.DataFrame(rows)
-
-
-def _write_text(corpus: Corpus, path: Path) -> None:
-    """The plain file that llama.cpp needs, whatever form the corpus came in."""
-    with path.open("wb") as file:
-        file.writelines(corpus.text_blocks())

@@ -8,9 +8,10 @@ import polars as pl
 from workbench import published
 from workbench.core.formats import number
 from workbench.hardware.projection import seven_b
-from workbench.hardware.verdicts import MEMORY_BOUND, by_setting
-from workbench.models.engine import CPU
+from workbench.hardware.roofline import MEMORY_BOUND
+from workbench.hardware.sweeps import by_setting
 from workbench.models.locate import is_demonstration
+from workbench.models.session import CPU
 from workbench.results.folders import SavedRun
 from workbench.study.ledger.evidence import (
     Claim,
@@ -50,11 +51,9 @@ def _sweep(run: SavedRun, name: str, phase: str | None = "generation") -> pl.Dat
 def _cpu_sweep(run: SavedRun, name: str, phase: str | None = "generation") -> pl.DataFrame:
     """A sweep that follows the model to a GPU, where its timings say nothing of the guide."""
     sweep = _sweep(run, name, phase)
-    if "device" in sweep.columns and not sweep["device"].has_nulls():
-        others = sorted(set(sweep["device"]) - {CPU})
-    else:  # Tables from before that column have a sweep of GPU layers only if there was a GPU.
-        others = ["a GPU"] if "gpu_layers" in rows(run, "sweeps")["sweep"] else []
-    if others:
+    # The first release recorded no device, but swept the GPU's layers only if there was a GPU.
+    unrecorded = "a GPU" if "gpu_layers" in rows(run, "sweeps")["sweep"] else CPU
+    if others := sorted({device or unrecorded for device in sweep["device"]} - {CPU}):
         raise NotTestable(
             f"This was timed on {' and '.join(others)}, and the claim is about a CPU; "
             "`workbench machine --cpu-only` times it there."

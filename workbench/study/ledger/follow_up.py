@@ -33,45 +33,40 @@ BUILDS = {"stock": "baseline", "fork": "precheck"}
 _SMALL = 0.1
 
 
-def replay_shares(run: SavedRun, stage: str) -> pl.DataFrame:
+def _formula_share(stage: str, run: SavedRun) -> Finding:
     runs = nearest_size(rows(run, "stages", stage=stage), STATIC_MB)
     generation = rows(run, "generation")
-    generation = generation.filter(
-        pl.Series(Provenance.parse(cell or "").kind == "measured" for cell in generation["source"])
-    )
-    if generation.is_empty():
+    timings = generation.filter(model=generation["model"][0])
+    # A timing with a machine of its own was imported, and says nothing of this run's.
+    if (speed := Provenance.of(timings)).kind != "measured" or speed.machine:
         raise NotTestable("The model's speed in these results was not measured.")
-    return amdahl(runs, generation.filter(model=generation["model"][0]))
-
-
-def _formula_share(stage: str, run: SavedRun) -> Finding:
-    shares = replay_shares(run, stage)
+    shares = amdahl(runs, timings)
     model = f"For {shares['model'][0]} at {number(shares['ms_per_token'][0])} ms a token."
     return noted(timed(shares["follow_up_share"]), model, size_note(shares, STATIC_MB))
 
 
-def arm(run: SavedRun, stage: str, static_mb: float = STATIC_MB) -> pl.DataFrame:
+def _arm(run: SavedRun, stage: str, static_mb: float = STATIC_MB) -> pl.DataFrame:
     return nearest_size(rows(run, "follow_up", stage=stage), static_mb)
 
 
 def _real_share(stage: str, run: SavedRun) -> Finding:
-    runs = arm(run, stage)
+    runs = _arm(run, stage)
     model = caveat(runs["model"][0]) or f"For {runs['model'][0]}."
     return noted(timed(runs["draft_share"]), model, size_note(runs, STATIC_MB))
 
 
 def _speed(run: SavedRun) -> Finding:
-    fork = arm(run, "precheck")
-    return noted(ratio(fork, arm(run, "baseline"), "tokens_per_s"), size_note(fork, STATIC_MB))
+    fork = _arm(run, "precheck")
+    return noted(ratio(fork, _arm(run, "baseline"), "tokens_per_s"), size_note(fork, STATIC_MB))
 
 
-def acceptance(runs: pl.DataFrame) -> float:
+def _acceptance(runs: pl.DataFrame) -> float:
     return runs["accepted"][0] / typical(runs, "drafted")
 
 
 def _cache_gain(run: SavedRun) -> Finding:
-    cached = arm(run, "baseline")
-    with_cache, without = acceptance(cached), acceptance(arm(run, "baseline", 0))
+    cached = _arm(run, "baseline")
+    with_cache, without = _acceptance(cached), _acceptance(_arm(run, "baseline", 0))
     note = f"From {without:.1%} to {with_cache:.1%}, on a prompt of our own."
     return noted(Finding(100 * (with_cache - without)), note, size_note(cached, STATIC_MB))
 

@@ -14,23 +14,23 @@ from workbench.core.errors import InputError, UnavailableError
 from workbench.core.formats import size_words
 from workbench.core.host import conditions, memory
 from workbench.core.store import cache_dir, scratch_folder
-from workbench.corpora.corpora import Corpus
+from workbench.corpora.corpus import Corpus
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
-from workbench.drafting.drafter import readable_by
 from workbench.drafting.stages import STAGES
-from workbench.drafting.timed_replay import playable_ids
 from workbench.hardware.survey import survey_machine
 from workbench.models import engines, locate
 from workbench.models.generation import time_generation
-from workbench.models.model import Model
+from workbench.models.model import Model, ModelSource
+from workbench.models.session import LLAMA_CPP
 from workbench.results import dependencies, folders
 from workbench.speculation.runs.comparison import compare_drafters
 from workbench.study import programs
-from workbench.study.benchmark import benchmark, size_label
-from workbench.study.followers import followers
+from workbench.study.benchmark import size_label, timed_against
+from workbench.study.followers import followers_in_cache
 from workbench.study.ledger import original_inputs, study_costs
 from workbench.study.ledger.follow_up import STATIC_MB
-from workbench.study.peak import replay_peak_mb
+from workbench.study.replay import Replay
 
 CTX, DRAFT = (int(published.source("original").figures[name]) for name in ("ctx", "draft"))
 SIZES_MB = [float(size) for size in published.builds()["static_mb"]]
@@ -61,27 +61,19 @@ class Study:
         *,
         sizes_mb: Iterable[float] = SIZES_MB,
         repeats: int = 3,
-        model: locate.ModelSource = None,
+        model: ModelSource = None,
         with_model: bool = False,
         say: Callable[[str], None] = print,
     ) -> None:
         self.folder, self.corpus, self.text = folder, corpus, text
         self._repeats, self._say = repeats, say
         self._model_source, self._with_model = model, with_model
-        self._ids = playable_ids(text, CTX)
-        self.sizes = [0.0, *self._sizes_within(sizes_mb)]
-        self._require_same_study()
-
-    def _sizes_within(self, sizes_mb: Iterable[float]) -> list[float]:
-        """As `benchmark` labels them: the first size beyond the corpus becomes its real size."""
-        whole, wanted = size_label(self.corpus), sorted(set(sizes_mb) - {0})
+        self._replay = Replay.of(text, CTX, DRAFT)
+        whole, wanted = size_label(corpus), sorted({0, *sizes_mb})
         if beyond := [f"{size:g}" for size in wanted if size > whole]:
-            self._say(f"Skipping {', '.join(beyond)} MB: the corpus has {whole:g} MB, used whole.")
-        return sorted({min(float(size), whole) for size in wanted})
-
-    def _prefix(self, size: float, corpus: Corpus | None = None) -> Corpus:
-        whole = corpus or self.corpus
-        return whole if size >= size_label(whole) else whole.prefix(size)
+            say(f"Skipping {', '.join(beyond)} MB: the corpus has {whole:g} MB, used whole.")
+        self.sizes = sorted({min(float(size), whole) for size in wanted})
+        self._require_same_study()
 
     def _require_same_study(self) -> None:
         records = folders.manifest_to_extend(self.folder)["tables"]
@@ -90,13 +82,14 @@ class Study:
         now = dependencies.inputs(corpus=self.corpus, text=self.text)
         before = {role: item["hash"] for role, item in record["inputs"].items()}
         changed = [role for role, item in now.items() if before.get(role) != item["hash"]]
-        changed += ["number of repeats"] * (record["settings"].get("repeats") != self._repeats)
-        code = dependencies.timed_code(dependencies.software(), "stages")
-        changed += ["C library"] * (dependencies.timed_code(record, "stages") != code)
+        if record["settings"].get("repeats") != self._repeats:
+            changed.append("number of repeats")
+        if not dependencies.same_code("stages", record, dependencies.software()):
+            changed.append("C library")
         timed_model = records.get("generation", {}).get("inputs", {}).get("model")
-        if self._with_model and timed_model:
-            with suppress(UnavailableError):  # The steps that need it will say so.
-                changed += ["model"] * (timed_model["hash"] != self._model.content_hash)
+        with suppress(UnavailableError):  # The steps that need the model will say so.
+            if self._with_model and timed_model and timed_model["hash"] != self._model.content_hash:
+                changed.append("model")
         if changed:
             raise InputError(
                 f"{self.folder} holds a study with another {' and '.join(changed)}, so this one "
@@ -104,26 +97,20 @@ class Study:
             )
 
     def steps(self) -> list[StudyStep]:
-        steps = [
-            StudyStep(table, partial(measure, size), size)
-            for size in self.sizes
-            for table, measure in [
-                ("stages", self._time),
-                ("peak_memory", self._peaks),
-                ("followers", self._count),
-            ]
-            if size or table != "followers"
-        ]
+        def at(size: float, table: str, measure: Callable[[float], None]) -> StudyStep:
+            return StudyStep(table, partial(measure, size), size)
+
+        steps, sizes = [], self.sizes
+        for size in sizes:
+            steps += [at(size, "stages", self._time), at(size, "peak_memory", self._peaks)]
+            if size:
+                steps.append(at(size, "followers", self._count))
         if self._with_model:
-            size = min(STATIC_MB, self.sizes[-1])
             steps.append(StudyStep("generation", self._generate))
-            steps += [
-                StudyStep("follow_up", partial(self._follow_up, mb), mb) for mb in sorted({0, size})
-            ]
-            steps += [
-                StudyStep("stock_build", partial(self._stock_build, mb), mb)
-                for mb in self.sizes[1:2]
-            ]
+            for size in sorted({0, min(STATIC_MB, sizes[-1])}):
+                steps.append(at(size, "follow_up", self._follow_up))
+            if len(sizes) > 1:
+                steps.append(at(sizes[1], "stock_build", self._stock_build))
             steps.append(StudyStep("verdicts", self._survey))
         return steps
 
@@ -170,7 +157,6 @@ class Study:
         return [s for s in STAGES if not free or study_costs.memory_mb(s, size) * 1e6 < free]
 
     def _stages_at(self, size: float) -> list[str]:
-        study_costs.require_disk(size)
         fitting = self._fitting(size)
         if left_out := [stage for stage in STAGES if stage not in fitting]:
             needed = max(study_costs.memory_mb(stage, size) for stage in left_out) / 1e3
@@ -181,42 +167,32 @@ class Study:
             self._say(f"Skipping {', '.join(left_out)} at {size:g} MB: {reason}")
         return fitting
 
+    def _cache(self, size: float, corpus: Corpus | None = None) -> Cache | None:
+        """Of the first `size` MB, by default of the study's own corpus."""
+        study_costs.require_disk(size)
+        return build_cache(_first(corpus or self.corpus, size)) if size else None
+
     def _time(self, size: float) -> None:
-        stages = self._stages_at(size)
-        busy = conditions.busy_cores()
-        runs = benchmark(
-            self._prefix(size) if size else self.corpus,
-            text=self.text,
-            sizes_mb=[float("inf") if size else 0],
-            stages=stages,
-            ctx=CTX,
-            draft=DRAFT,
-            repeats=self._repeats,
-        )
+        stages, busy = self._stages_at(size), conditions.busy_cores()
+        runs = timed_against(self._cache(size), self._replay, stages, self._repeats)
         about = {"corpus": pl.lit(self.corpus.name), "busy_cores_before": busy}
-        self._save("stages", size, runs.drop("peak_mb").with_columns(**about))
+        self._save("stages", size, runs.with_columns(**about))
 
     def _peaks(self, size: float) -> None:
-        stages = self._stages_at(size)
-        cache = build_cache(self._prefix(size)) if size else None
-        peaks = [
-            replay_peak_mb(stage, self._ids, CTX, DRAFT, cache and readable_by(stage, cache))
-            for stage in stages
-        ]
+        stages, cache = self._stages_at(size), self._cache(size)
+        peaks = [self._replay.peak_mb(stage, cache) for stage in stages]
         rows = pl.DataFrame({"corpus": self.corpus.name, "stage": stages, "peak_mb": peaks})
         self._save("peak_memory", size, rows)
 
     def _count(self, size: float) -> None:
-        study_costs.require_disk(size)
-        counts = followers(build_cache(self._prefix(size)), text=self.text)
-        tokenizer = self.corpus.tokenizer and self.corpus.tokenizer.name
-        named = {"corpus": pl.lit(self.corpus.name), "tokenizer": pl.lit(tokenizer, pl.String)}
-        self._save("followers", size, counts.with_columns(size_mb=size, **named))
+        if cache := self._cache(size):
+            counts = followers_in_cache(cache, self.text, made_from=self.corpus)
+            self._save("followers", size, counts.with_columns(size_mb=size))
 
     @cached_property
     def _model(self) -> Model:
-        engines.require("llama-cpp")
-        return locate.model(self._model_source)
+        engines.require(LLAMA_CPP)
+        return locate.gguf_model(self._model_source)
 
     def _generate(self) -> None:
         times = time_generation(self._model)
@@ -224,11 +200,9 @@ class Study:
 
     def _follow_up(self, size: float) -> None:
         corpus = self.corpus.using(self._model.tokenizer)
-        study_costs.require_disk(size)
         if "baseline" not in self._fitting(size):
             raise UnavailableError("the baseline's cache does not fit in the free memory.")
-        cache = build_cache(self._prefix(size, corpus)) if size else None
-        repeats = _FOLLOW_UP_REPEATS * self._repeats
+        cache, repeats = self._cache(size, corpus), _FOLLOW_UP_REPEATS * self._repeats
         runs = compare_drafters(
             _FOLLOW_UP_STAGES, model=self._model, static=cache, repeats=repeats
         ).runs
@@ -240,8 +214,7 @@ class Study:
         study_costs.require_memory_to_build(size)
         corpus = self.corpus.using(self._model.tokenizer)
         with scratch_folder(cache_dir()) as folder:
-            with (folder / "text").open("wb") as file:
-                file.writelines(self._prefix(size).text_blocks())
+            programs.write_text(_first(corpus, size), folder / "text")
             cost = programs.lookup_create(self._model.path, folder / "text", folder / "cache")
         rows = pl.DataFrame([{"peak_mb": cost["build_peak_mb"]}])
         self._save("stock_build", size, rows, corpus=corpus, model=self._model)
@@ -255,6 +228,11 @@ class Study:
             folders.save_results(self.folder, tables, model=self._model)
         if survey.interrupted:
             raise KeyboardInterrupt
+
+
+def _first(corpus: Corpus, megabytes: float) -> Corpus:
+    """Sizes have three figures, so the original's 541 MB is all of WikiText-103."""
+    return corpus if megabytes >= size_label(corpus) else corpus.prefix(megabytes)
 
 
 def compared_counts(run: folders.SavedRun) -> list[dict[str, Any]]:

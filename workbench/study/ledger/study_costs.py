@@ -1,5 +1,6 @@
 """What the study will take, estimated from the published runs and from our recorded one."""
 
+import math
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,9 +13,10 @@ from workbench.core.errors import UnavailableError
 from workbench.core.host import memory
 from workbench.core.store import cache_dir
 from workbench.results import folders
+from workbench.study.ledger import original_inputs
 
 # Approximate sizes on the hub: WikiText-103's three files, the tokenizer, and the default model.
-WIKITEXT_DOWNLOAD_MB, TOKENIZER_DOWNLOAD_MB, MODEL_DOWNLOAD_MB = 315, 7, 270
+_WIKITEXT_MB, _TOKENIZER_MB, _MODEL_MB = 315, 7, 270
 # Python, the context caches of a replay, and the builder's default budget.
 _BASE_MB = 600
 _TOKENISED_MB_PER_S = 4
@@ -30,6 +32,13 @@ class Costs:
     download_mb: float
     memory_gb: float
     disk_gb: float
+
+    def __str__(self) -> str:
+        return (
+            f"Estimated, from nothing: {math.ceil(self.minutes_low)} to "
+            f"{math.ceil(self.minutes_high)} minutes, a download of {self.download_mb:,.0f} MB, "
+            f"{self.memory_gb:.1f} GB of memory and {self.disk_gb:.1f} GB of disk."
+        )
 
 
 def _at(size: float, sizes: pl.Series, values: pl.Series) -> float:
@@ -76,12 +85,26 @@ def _round_seconds(runs: pl.DataFrame, sizes: Sequence[float]) -> float:
     return sum(_at(size, rounds["static_mb"], rounds["s"]) for size in sizes)
 
 
-def estimate(sizes: Sequence[float], repeats: int, download_mb: float, with_model: bool) -> Costs:
+def estimate(
+    corpus: str,
+    sizes_mb: Sequence[float],
+    repeats: int,
+    *,
+    tokenizer: str | None,
+    model: str | None,
+    with_model: bool,
+) -> Costs:
     """The time runs from the pace of the published machine to that of the recorded run's."""
+    sizes = [0, *sizes_mb]
+    download_mb = _WIKITEXT_MB if corpus == original_inputs.CORPUS else 0
+    if tokenizer is None:
+        download_mb += _TOKENIZER_MB
+    if with_model and model is None:
+        download_mb += _MODEL_MB
     paces = [published.stages(), folders.load_results()["stages"]]
     # The memory measurement is one more round.
     replays = [(repeats + 1) * _round_seconds(runs, sizes) / 60 for runs in paces]
-    rest = sum(sizes) / _TOKENISED_MB_PER_S / 60 + with_model * _MODEL_MINUTES
+    rest = sum(sizes) / _TOKENISED_MB_PER_S / 60 + (_MODEL_MINUTES if with_model else 0)
     return Costs(
         minutes_low=min(replays) + rest / 2,
         minutes_high=max(replays) + rest,
