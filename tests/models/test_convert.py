@@ -31,7 +31,7 @@ LLAMA3_ROPE = {
 def test_logits_match_a_plain_forward_pass(tmp_path, llama_cpp, changes):
     config, weights = reference.write_hub_model(tmp_path, **changes)
     ids = np.random.default_rng(0).integers(256, size=48)
-    with LlamaSession(wb.model(tmp_path), ctx=len(ids)) as session:
+    with LlamaSession(wb.model(tmp_path)).load(len(ids)) as session:
         converted = session.decode(ids, logits="all")
 
     def error(settings):
@@ -112,7 +112,7 @@ def test_a_changed_folder_is_converted_again(tmp_path):
 def test_what_would_convert_wrongly_is_refused(tmp_path, changes, complaint):
     reference.write_hub_model(tmp_path, **changes)
     with pytest.raises(InputError, match=complaint):
-        locate.model(tmp_path)
+        locate.gguf_model(tmp_path)
 
 
 @pytest.mark.parametrize("keep", [0, 5, 100, -1])
@@ -121,7 +121,7 @@ def test_cut_off_weights_are_refused(tmp_path, keep):
     file = tmp_path / "model.safetensors"
     file.write_bytes(file.read_bytes()[:keep])
     with pytest.raises(InputError, match="not a whole safetensors file"):
-        locate.model(tmp_path)
+        locate.gguf_model(tmp_path)
 
 
 def test_a_shard_outside_the_model_is_not_read(tmp_path):
@@ -130,4 +130,4 @@ def test_a_shard_outside_the_model_is_not_read(tmp_path):
     index = {"weight_map": {"x": "../other/model.safetensors"}}
     (tmp_path / "model/model.safetensors.index.json").write_text(json.dumps(index))
     with pytest.raises(InputError, match="has no"):
-        locate.model(tmp_path / "model")
+        locate.gguf_model(tmp_path / "model")

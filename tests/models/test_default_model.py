@@ -32,7 +32,7 @@ def test_it_agrees_with_the_original_weights(model):
     config = json.loads(hub.download(DEFAULT_MODEL, "config.json").read_text())
     tensors = list_tensors(hub.download(DEFAULT_MODEL, "model.safetensors"))
     expected = reference.logits(config, lambda name: read_tensor(tensors[name]), ids)
-    with LlamaSession(model, ctx=len(ids)) as session:
+    with LlamaSession(model).load(len(ids)) as session:
         converted = session.decode(ids, logits="all")
     assert np.corrcoef(converted.ravel(), expected.ravel())[0, 1] > 0.995
     assert (converted.argmax(1) == expected.argmax(1)).mean() > 0.9

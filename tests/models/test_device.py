@@ -45,14 +45,14 @@ def test_a_model_past_metals_limit_is_refused_with_layers_that_fit(
     model = tiny_models["llama"]
     with_metal(monkeypatch, model.memory_bytes(64) * 3 // 4)
     with pytest.raises(UnavailableError, match="Metal can hold") as refusal:
-        LlamaSession(model, ctx=64)
+        LlamaSession(model).load(64)
     layers = int(re.search(r"gpu_layers to (\d+)", str(refusal.value))[1])
-    with LlamaSession(model, ctx=64, gpu_layers=layers) as session:
+    with LlamaSession(model, gpu_layers=layers).load(64) as session:
         assert session.device == "Metal + CPU" and llama_cpp.__version__ in session.engine
 
 
 def test_a_pass_that_fails_while_synchronising_gives_no_logits(llama_cpp, tiny_models, monkeypatch):
-    with LlamaSession(tiny_models["llama"], ctx=8) as session:
+    with LlamaSession(tiny_models["llama"]).load(8) as session:
         llama._keep_errors(4, FAILURE, None)
         assert len(session.decode([1])) == 1  # An earlier failure is not this pass's.
         fail_while_synchronising(monkeypatch)
@@ -66,7 +66,7 @@ def test_a_failed_trial_is_not_remembered_as_good(llama_cpp, tmp_path, monkeypat
     fail_while_synchronising(monkeypatch)
     for _ in range(2):
         with pytest.raises(UnavailableError, match="The GPU failed"):
-            LlamaSession(model, ctx=8)
+            LlamaSession(model).load(8)
 
 
 def test_a_slow_start_shows_progress():

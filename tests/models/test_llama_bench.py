@@ -7,6 +7,7 @@ import workbench as wb
 from tests.models import tiny
 from tests.support import program
 from workbench.core.errors import InputError
+from workbench.core.provenance import Provenance
 from workbench.models.generation import GENERATION_SCHEMA
 
 GENERATION = {
@@ -45,12 +46,17 @@ def imported(tmp_path, text, encoding="utf-8"):
 )
 def test_only_generation_is_imported(tmp_path, text, encoding):
     frame = imported(tmp_path, text, encoding)
-    source = "imported (llama-bench b9222, Apple M4)"
+    origin = "measured", "imported from llama-bench", "Apple M4", "CPU", "llama-bench b9222"
     assert frame.schema == GENERATION_SCHEMA
     assert frame.rows() == [
-        ("small", 0, 0, 128, 25.0, 40.0, source, "CPU", "llama-bench b9222"),
-        ("small", 1, 0, 128, 20.0, 50.0, source, "CPU", "llama-bench b9222"),
+        ("small", 0, 0, 128, 25.0, 40.0, *origin),
+        ("small", 1, 0, 128, 20.0, 50.0, *origin),
     ]
+
+
+def test_an_import_is_never_taken_for_this_machines(tmp_path):
+    frame = imported(tmp_path, json.dumps(GENERATION | {"cpu_info": ""}))
+    assert str(Provenance.of(frame)).startswith("measured on an unnamed machine")
 
 
 def test_different_settings_are_kept_apart_and_reruns_are_pooled(tmp_path):

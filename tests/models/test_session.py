@@ -25,7 +25,7 @@ def close(these, those):
 
 @pytest.fixture
 def session(tiny_models):
-    with LlamaSession(tiny_models["llama"], ctx=32, batch=8) as opened:
+    with LlamaSession(tiny_models["llama"], batch=8).load(32) as opened:
         yield opened
 
 
@@ -47,7 +47,7 @@ def test_truncating_forgets_the_tail(session):
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_a_checkpoint_can_be_returned_to_many_times(tiny_models, kind):
-    with LlamaSession(tiny_models[kind], ctx=64) as session:
+    with LlamaSession(tiny_models[kind]).load(64) as session:
         empty = session.checkpoint()
         session.decode(PROMPT)
         saved = session.checkpoint()
@@ -67,14 +67,14 @@ def test_a_checkpoint_can_be_returned_to_many_times(tiny_models, kind):
 
 def test_a_checkpoint_belongs_to_its_session(session):
     with (
-        LlamaSession(session.model, ctx=32) as other,
+        LlamaSession(session.model).load(32) as other,
         pytest.raises(InputError, match="does not hold"),
     ):
         session.restore(other.checkpoint())
 
 
 def test_sequences_do_not_see_one_another(session):
-    with LlamaSession(session.model, ctx=4, sequences=2) as both:
+    with LlamaSession(session.model, sequences=2).load(4) as both:
         both.step_sequences([1, 2])
         first, second = both.step_sequences([3, 3])
     assert close(session.decode([2, 3])[0], second) and not close(first, second)
@@ -99,11 +99,39 @@ def test_bad_tokens_are_refused_and_change_nothing(session, tokens, complaint):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"ctx": 0}, {"threads": 0}, {"threads": 9999}, {"batch": 0}, {"gpu_layers": -2}]
+    ("name", "value"),
+    [("ctx", 0), ("threads", 0), ("threads", 9999), ("batch", 0), ("gpu_layers", -2)],
 )
-def test_bad_settings_are_refused(tiny_models, settings):
-    with pytest.raises(InputError, match="whole number"):
-        LlamaSession(tiny_models["llama"], **{"ctx": 8} | settings)
+def test_bad_settings_are_refused(tiny_models, name, value):
+    settings = {"ctx": 8, name: value}
+    ctx = settings.pop("ctx")
+    with pytest.raises(InputError, match=f"{name} must be a whole number"):
+        LlamaSession(tiny_models["llama"], **settings).load(ctx)
+
+
+def test_a_session_says_where_it_would_run_and_loads_nothing(tiny_models, monkeypatch):
+    monkeypatch.setattr(weights, "load", lambda *_: pytest.fail("loaded"))
+    session = engines.session_for(tiny_models["llama"], {"gpu_layers": 0})
+    assert str(session.provenance).startswith("measured here on CPU with llama-cpp-python 0.")
+    assert (session.name, session.loaded, session.threads) == ("llama-cpp", False, 1)
+
+
+def test_a_session_is_loaded_once_at_a_time_and_then_again_with_more_room(tiny_models):
+    session = LlamaSession(tiny_models["llama"])
+    with session.load(4):
+        first, start = session.decode([1, 2]), session.checkpoint()
+        with pytest.raises(InputError, match="loaded already"):
+            session.load(8)
+    with session.load(1024):
+        assert (session.ctx, session.position, session.batch) == (1024, 0, 512)
+        assert close(session.decode([1, 2]), first)
+        with pytest.raises(InputError, match="does not hold"):
+            session.restore(start)
+
+
+def test_threads_change_while_it_is_loaded(session, llama_cpp):
+    session.set_threads(2)
+    assert llama_cpp.llama_n_threads(session._context) == session.threads == 2
 
 
 def test_a_closed_session_says_so(session):
@@ -117,7 +145,7 @@ def test_a_closed_session_says_so(session):
 def test_sessions_share_weights_until_the_last_closes(tiny_models):
     gc.collect()
     before = len(weights._loaded)
-    first, second = (LlamaSession(tiny_models["mamba"], ctx=8) for _ in range(2))
+    first, second = (LlamaSession(tiny_models["mamba"]).load(8) for _ in range(2))
     assert len(weights._loaded) == before + 1
     first.close()
     assert np.isfinite(second.decode([1])).all()
@@ -126,14 +154,14 @@ def test_sessions_share_weights_until_the_last_closes(tiny_models):
 
 
 def test_it_prints_nothing(tiny_models, capfd):
-    with LlamaSession(tiny_models["llama"], ctx=8) as session:
+    with LlamaSession(tiny_models["llama"]).load(8) as session:
         session.decode([1])
     assert "llama_" not in "".join(capfd.readouterr())
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_the_kv_estimate_is_what_llama_cpp_saves(tiny_models, llama_cpp, kind):
-    with LlamaSession(tiny_models[kind], ctx=512) as session:
+    with LlamaSession(tiny_models[kind]).load(512) as session:
         session.decode([1] * 512)
         actual = llama_cpp.llama_state_seq_get_size(session._context, 0)
     assert footprint.kv_bytes(session.model.metadata, 512) == pytest.approx(actual, rel=0.1)
@@ -143,39 +171,39 @@ def test_too_long_and_too_large_are_refused_before_loading(tiny_models, monkeypa
     model = tiny_models["llama"]
     monkeypatch.setattr(weights, "load", lambda *_: pytest.fail("loaded"))
     with pytest.raises(InputError, match="context of 4,096 tokens, not 5,000"):
-        LlamaSession(model, ctx=5000)
+        LlamaSession(model).load(5000)
     with pytest.raises(InputError, match="prompt has 4,096 tokens"):
         model.context_for(4096, 10)
     assert (model.context_for(100, 10), model.context_for(4090, 10)) == (110, 4096)
     monkeypatch.setattr(memory, "total_bytes", lambda: memory.SYSTEM_BYTES + model.size_bytes)
     with pytest.raises(UnavailableError, match="Pick a smaller model"):
-        LlamaSession(model, ctx=4096)
+        LlamaSession(model).load(4096)
 
 
 def test_a_cut_off_file_is_refused(tiny_models, tmp_path):
     (tmp_path / "cut.gguf").write_bytes(tiny_models["llama"].path.read_bytes()[:-5000])
     with pytest.raises(InputError, match=r"cannot load cut: .*(corrupted|incomplete)"):
-        LlamaSession(wb.model(tmp_path / "cut.gguf"), ctx=8)
+        LlamaSession(wb.model(tmp_path / "cut.gguf")).load(8)
 
 
 def test_a_file_that_aborts_llama_cpp_leaves_us_running(tmp_path):
     path = tiny.tiny_llama(tmp_path / "experts.gguf", expert_used_count=5)
     with pytest.raises(InputError, match=r"trial run of experts failed: .*Abort"):
-        LlamaSession(wb.model(path), ctx=8)
+        LlamaSession(wb.model(path)).load(8)
 
 
 def test_a_file_that_has_gone(tiny_models, tmp_path):
     model = wb.model(shutil.copy(tiny_models["llama"].path, tmp_path))
     model.path.unlink()
     with pytest.raises(InputError, match="Cannot read"):
-        LlamaSession(model, ctx=8)
+        LlamaSession(model).load(8)
 
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_timing_gives_a_row_per_repeat(tiny_models, kind):
     frame = wb.time_generation(tiny_models[kind], repeats=2, tokens=3, depth=10)
-    assert frame.drop("device", "engine", "ms_per_token", "tokens_per_s").rows() == [
-        (kind, repeat, 10, 3, "measured here") for repeat in range(2)
+    assert frame.select("model", "repeat", "depth", "tokens", "source", "machine").rows() == [
+        (kind, repeat, 10, 3, "measured", None) for repeat in range(2)
     ]
     assert (frame["ms_per_token"] * frame["tokens_per_s"]).to_list() == pytest.approx([1000] * 2)
 
@@ -193,7 +221,7 @@ def test_without_the_extra_nothing_is_downloaded(monkeypatch):
 
 def test_a_file_cut_short_between_passes_is_an_error(tiny_models, tmp_path):
     path = shutil.copy(tiny_models["llama"].path, tmp_path / "copy.gguf")
-    with LlamaSession(wb.model(path), ctx=32) as session:
+    with LlamaSession(wb.model(path)).load(32) as session:
         session.decode(PROMPT)
         path.write_bytes(b"GGUF")
         with pytest.raises(InputError, match="cut short"):

@@ -10,7 +10,6 @@ import pytest
 import workbench as wb
 from tests.models import reference, tiny
 from workbench.core.errors import InputError, UnavailableError
-from workbench.core.progress import progress
 from workbench.models import discovery
 from workbench.models.llama.session import LlamaSession
 from workbench.text import hub
@@ -106,7 +105,8 @@ def test_a_blob_that_only_ollama_loads_is_not_listed_and_says_where_to_get_one(h
 
 @pytest.mark.parametrize("architecture", ["eagle3", "gemma4-assistant"])
 def test_a_draft_head_is_no_model(home, architecture):
-    assert "draft head" in discovery.why_unusable(home, {"general.architecture": architecture})
+    with pytest.raises(InputError, match="draft head"):
+        wb.model(header_only(home / "head.gguf", architecture))
 
 
 def test_what_cannot_be_run_is_left_out(home):
@@ -178,7 +178,7 @@ def test_a_split_gguf_from_the_hub_runs(home, monkeypatch, llama_cpp, tiny_model
     place(home / "hub/big.gguf")
     serve(monkeypatch, home / "hub")
     model = wb.model("owner/repo/big-00002-of-00003.gguf")
-    with LlamaSession(model, ctx=4) as split, LlamaSession(tiny_models["llama"], ctx=4) as whole:
+    with LlamaSession(model).load(4) as split, LlamaSession(tiny_models["llama"]).load(4) as whole:
         assert (split.decode([1, 2]) == whole.decode([1, 2])).all()
     assert (model.name, len(model.files)) == ("big", 3)
 
@@ -214,59 +214,6 @@ def test_offline_the_default_model_says_what_is_missing():
         text=True,
     )
     assert "UnavailableError: Cannot download config.json of HuggingFaceTB/SmolLM2" in run.stderr
-
-
-def test_the_picker(home):
-    blob = pull(home, "registry.ollama.ai/library/llama3.2/latest", "a")
-    picker = wb.widgets.model_picker()
-    assert picker.value is None
-    picker.choice.index = 1
-    assert picker.choice.label.startswith("llama3.2:latest (Ollama") and picker.model().path == blob
-    picker.choice.index = 2
-    picker.typed.value = " '~/my model.gguf' "
-    assert picker.value == "~/my model.gguf"
-
-
-def test_the_pick_outlasts_the_picker(home):
-    blob = pull(home, "registry.ollama.ai/library/llama3.2/latest", "a")
-    first = wb.widgets.model_picker()
-    assert "demonstration" in first.choice.label
-    first.choice.index = 1
-    second = wb.widgets.model_picker()
-    assert second.choice.index == 1 and second.model().path == blob
-    blob.unlink()
-    with pytest.raises(InputError, match="no model"):
-        wb.widgets.model_picker().model()
-    second.choice.index = 0
-    assert wb.widgets.model_picker().value is None
-    (home / "ours/picked-model.json").write_text("[")
-    assert wb.widgets.model_picker().value is None
-
-
-def test_one_click_fetches_a_real_model_or_says_why_not(home, monkeypatch):
-    def offline(*names):
-        raise UnavailableError("Check the network.")
-
-    def download(repo, name):
-        with progress("Downloading", 4) as bar:
-            bar.advance()
-            shown.append(picker.fetch.bar.value)
-        return place(home / ".cache/huggingface/hub/models--a--b/snapshots/1" / name)
-
-    def click(transfer):
-        monkeypatch.setattr(hub, "download", transfer)
-        picker.fetch.button.click()
-        picker.fetch.wait()
-
-    picker, shown = wb.widgets.model_picker(), []
-    assert "(1.1 GB)" in picker.fetch.button.description
-    click(offline)
-    assert "Check the network." in picker.fetch.message.value and picker.value is None
-    for _ in range(2):
-        click(download)
-    assert shown[0] == 0.25 and not picker.fetch.message.value
-    assert len(picker.choice.options) == 3
-    assert wb.widgets.model_picker().model().name == "qwen2.5-1.5b-instruct-q4_k_m"
 
 
 def test_a_name_tells_nothing_of_the_path(home):

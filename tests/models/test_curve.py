@@ -15,7 +15,7 @@ CURVES = tomllib.loads((ROOT / "data/published/curves.toml").read_text())
 @pytest.mark.parametrize("name", CURVES)
 def test_each_rises_and_says_whose_it_is(name):
     curve = VerifyCurve.of(name)
-    assert re.match(r"published \(.+20\d\d.*\): .+ on .*(Apple|unknown)", curve.source)
+    assert re.match(r"published \(.+20\d\d.*\): .+ on .*(Apple|unknown)", str(curve.provenance))
     assert CURVES[name]["url"].startswith("https://")
     assert min(curve.pass_ms[0]) == curve.pass_ms[0][0] < curve.pass_ms[0][-1]
 
@@ -23,7 +23,8 @@ def test_each_rises_and_says_whose_it_is(name):
 def test_gaps_are_interpolated_and_speeds_become_passes():
     sparse, speeds = VerifyCurve.of(" M2-Ultra-7B"), VerifyCurve.of("m1-pro-13b")
     assert sparse.pass_ms[0][:4] == pytest.approx([12.8, 15.1, 16.7, 18.3])
-    assert "interpolated" in sparse.source and "interpolated" not in speeds.source
+    assert "interpolated" in sparse.provenance.detail
+    assert "interpolated" not in speeds.provenance.detail
     assert speeds.pass_ms[0][3] == pytest.approx(4000 / 25.55)
     assert "published" in wb.plot.verify_curve(sparse.frame()).layout.title.subtitle.text
 
@@ -60,7 +61,10 @@ def test_mistakes_are_named():
     ids=str,
 )
 def test_a_curve_reads_the_same_however_it_is_typed(given):
-    assert VerifyCurve.of(given).pass_ms[0] == pytest.approx([10, 12, 14, 16])
+    curve = VerifyCurve.of(given)
+    assert curve.pass_ms[0] == pytest.approx([10, 12, 14, 16])
+    assert curve.provenance.kind == "typed in"
+    assert VerifyCurve.from_json(curve.to_json()) == curve
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,7 @@ def test_llama_bench_gives_a_curve_with_its_caveat(tmp_path):
 
     curve = VerifyCurve.of(save((1, 0, 100), (4, 0, 250), (512, 0, 900), (0, 128, 99)))
     assert curve.pass_ms[0] == pytest.approx([10, 12, 14, 16])
-    assert "logits for one token" in curve.source
+    assert curve.provenance.kind == "estimated" and "logits for one token" in str(curve.provenance)
     with pytest.raises(InputError, match="-p 1,2,3"):
         VerifyCurve.of(save((512, 0, 900), (0, 128, 99)))
     with pytest.raises(InputError, match="mixes models"):
