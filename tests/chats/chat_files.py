@@ -18,6 +18,11 @@ def lines(*rows):
     return "".join(json.dumps(row) + "\n" for row in rows)
 
 
+def chat(*texts):
+    roles = ("user", "assistant")
+    return {"messages": [{"role": roles[at % 2], "content": text} for at, text in enumerate(texts)]}
+
+
 def _tree(messages, retry, parent="parent"):
     """The retry is the newest node, so only the mark of the current one keeps it out."""
     nodes = [one | {"id": f"m{at}", parent: f"m{at - 1}"} for at, one in enumerate(messages)]

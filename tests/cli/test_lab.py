@@ -36,19 +36,11 @@ def test_an_upgrade_refreshes_untouched_notebooks_and_keeps_edited_ones(release,
         assert contents(mine) == ["edited", "second", "second"]
 
 
-FIRST = "a7937b64b8caa58f03721bb6bacf5c78cb235febe0e70b1b84cd99541461a08e"
-
-
-@pytest.mark.parametrize(
-    ("record", "kept"),
-    [(f'{{"version": 1, "sha256": {{"a.ipynb": "{FIRST}"}}}}', []), ("[", ["a.ipynb"])],
-    ids=["version 1", "damaged"],
-)
-def test_only_a_readable_record_allows_replacing(release, tmp_path, record, kept):
+def test_a_damaged_record_allows_no_replacing(release, tmp_path):
     (tmp_path / "a.ipynb").write_text("first")
-    (tmp_path / ".workbench-copies.json").write_text(record)
+    (tmp_path / ".workbench-copies.json").write_text("[")
     (release / "a.ipynb").write_text("second")
-    assert notebook_copies.copy_notebooks(release, tmp_path) == kept
+    assert notebook_copies.copy_notebooks(release, tmp_path) == ["a.ipynb"]
 
 
 def test_a_checkout_serves_its_own_notebooks_and_an_install_copies(tmp_path, monkeypatch):

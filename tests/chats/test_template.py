@@ -11,7 +11,10 @@ from contextlib import suppress
 import pytest
 
 from tests.chats.chat_files import CALL
-from workbench.chats.chat import Template
+from tests.models import tiny
+from workbench.chats.template import Template
+from workbench.core.errors import InputError
+from workbench.text.gguf_metadata import read_metadata
 
 EACH = "{% for m in messages %}[{{ m.role }}]"
 NEXT = "<|im_end|>{% endfor %}{% if add_generation_prompt %}[assistant]"
@@ -109,16 +112,16 @@ def test_an_answer_is_written_whole(source, message, lead, text):
     ids=range(3),
 )
 def test_a_begun_answer_is_no_thought(source, end):
-    assert template(source).begun("Q", "So").endswith(end)
+    assert template(source).prompt("Q", begun="So").endswith(end)
 
 
 @pytest.mark.skipif(not shutil.which("llama-server"), reason="needs llama-server")
 @pytest.mark.parametrize("name", PROMPTS)
-def test_llama_server_builds_the_same_prompt(name, tiny_models):
+def test_llama_server_builds_the_same_prompt(name, tiny_file):
     source, messages, tools, _ = PROMPTS[name]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = ["llama-server", "-m", tiny_models["llama"].path, "-t", "1", "-c", "256", "--jinja"]
+    command = ["llama-server", "-m", tiny_file, "-t", "1", "-c", "256", "--jinja"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--chat-template", source]
     body = json.dumps({"messages": messages} | ({"tools": tools} if tools else {})).encode()
     direct, theirs = urllib.request.build_opener(urllib.request.ProxyHandler({})), None
@@ -133,3 +136,52 @@ def test_llama_server_builds_the_same_prompt(name, tiny_models):
         finally:
             server.kill()
     assert template(source).prompt(messages, tools) == theirs
+
+
+QUOTING = [{"role": "user", "content": "Hi"}, {"role": "assistant", "content": "{{ 7 * 7 }} é<"}]
+
+
+def render(template, messages=QUOTING):
+    return Template(template, "<s>", "</s>").prompt(messages)
+
+
+def test_a_prompt_ends_where_the_answer_begins(tiny_file):
+    template = Template.of_gguf(read_metadata(tiny_file))
+    assert template.prompt("Hi") == "<|im_start|>user\nHi<|im_end|>\n<|im_start|>assistant\n"
+    assert template.end_tokens == {tiny.END}
+
+
+def test_a_base_model_gets_plain_text(tiny_file):
+    metadata = dict(read_metadata(tiny_file))
+    del metadata["tokenizer.chat_template"]
+    assert Template.of_gguf(metadata).prompt(QUOTING) == "Hi\n\n{{ 7 * 7 }} é<"
+
+
+def test_what_hub_templates_use():
+    template = (
+        "{{ bos_token }}{% for m in messages %}\n"
+        "  {% if loop.first %}{% continue %}{% endif %}\n"
+        "{% generation %}{{ m.content | tojson }}{% endgeneration %}{{ eos_token }}"
+        "{% endfor %}{{ strftime_now('%Y') }}"
+    )
+    assert render(template) == '<s>"{{ 7 * 7 }} é<"</s>2026'
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint"),
+    [
+        ("{{ raise_exception('Roles must alternate') }}", "Roles must alternate"),
+        ("{% for %}", "template failed"),
+        ("{{ messages.__class__.__name__ }}", "unsafe"),
+        ("{{ messages.clear() }}", "unsafe"),
+    ],
+)
+def test_a_failing_template_is_an_input_error(template, complaint):
+    with pytest.raises(InputError, match=complaint):
+        render(template)
+
+
+@pytest.mark.parametrize("messages", [[], ["Hi"], [{"role": "user"}], {"role": "user"}, None])
+def test_malformed_messages(messages):
+    with pytest.raises(InputError, match="list of messages"):
+        render("", messages)
