@@ -191,7 +191,9 @@ def _unwrapped(row: object) -> Fields:
 def _tools(row: Fields) -> tuple[Any, ...]:
     if not isinstance(tools := parsed(row.get("tools")), list):
         return ()
-    return tuple(one if "function" in one else {"type": "function", "function": one} for one in tools)
+    return tuple(
+        one if "function" in one else {"type": "function", "function": one} for one in tools
+    )
 
 
 def _with_text(logged: Iterable[Any]) -> list[Message]:

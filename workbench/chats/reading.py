@@ -11,7 +11,9 @@ BEYOND_MAX_PROMPTS = "Beyond max_prompts."
 _NAMED = 3
 
 
-from workbench.chats.chats import LeftOut  # TEMPORARY
+class LeftOut(NamedTuple):
+    place: str  # the file and line
+    reason: str
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,3 @@ def summary(left_out: Iterable[LeftOut]) -> str:
     if others := sum(map(len, list(places.values())[_NAMED:])):
         sentences.append(f"Left out {others:,} more for other reasons.")
     return " ".join(sentences)
-# TEMPORARY
-from workbench.chats.old_reading import Recording  # noqa
-

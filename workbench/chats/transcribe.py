@@ -56,7 +56,9 @@ def transcribe(
             made.append((entry, transcriber.transcripts(entry)))
             bar.advance()
     transcripts, reading = _usable(made, transcriber.left_out)
-    return transcripts, dataclasses.replace(reading, tokenizer=tokenizer.name, template=template.name)
+    return transcripts, dataclasses.replace(
+        reading, tokenizer=tokenizer.name, template=template.name
+    )
 
 
 def fitting(

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from workbench.chats.conversation import Conversation as NewConversation
+from workbench.chats.conversation import Conversation
 from workbench.chats.layouts import read_conversation
 from workbench.chats.log import Log
 from workbench.chats.log_files import Found, Reader, in_workload
@@ -29,7 +29,7 @@ _PATH = re.compile(r"[^\s]*|(?:[~.]*[/\\]|\w:\\|[\w.-]+/).*|.*\.[A-Za-z]\w{1,6}"
 
 # A built-in name, a file, a folder, `{name: prompts}`, or a list of these or of prompts.
 Workloads = (
-    store.PathLike | NewConversation | Transcript | Mapping[str, Any] | Sequence["Workloads"] | None
+    store.PathLike | Conversation | Transcript | Mapping[str, Any] | Sequence["Workloads"] | None
 )
 
 
@@ -50,10 +50,10 @@ def read_log(source: Workloads = None) -> Log:
 
 
 @functools.cache
-def built_in(split: str = "held-out") -> dict[str, list[NewConversation]]:
+def built_in(split: str = "held-out") -> dict[str, list[Conversation]]:
     """Our own prompts by workload, from the held-out or the tuning split."""
     documents = tomllib.loads((FOLDER / "documents.toml").read_text("utf-8"))
-    workloads: dict[str, list[NewConversation]] = {}
+    workloads: dict[str, list[Conversation]] = {}
     for entry in tomllib.loads((FOLDER / "prompts.toml").read_text("utf-8"))["prompt"]:
         if entry["split"] == split:
             for text in [documents[name] for name in entry.get("each", [])] or [""]:
@@ -63,13 +63,13 @@ def built_in(split: str = "held-out") -> dict[str, list[NewConversation]]:
     return workloads
 
 
-def _filled_in(entry: dict[str, Any], texts: dict[str, str]) -> NewConversation:
+def _filled_in(entry: dict[str, Any], texts: dict[str, str]) -> Conversation:
     begun, *said = (
         re.sub(r"{(\w+)}", lambda name: texts[name[1]], template)
         for template in (entry.get("begun", ""), *entry["turns"])
     )
     questions = [{"role": "user", "content": text} for text in said]
-    return NewConversation(questions, entry["workload"], scripted=True, begun=begun)
+    return Conversation(questions, entry["workload"], scripted=True, begun=begun)
 
 
 def _flat(source: Workloads) -> list[Any]:
@@ -114,7 +114,7 @@ def _path(source: store.PathLike) -> Path:
 
 def _read(part: object, reader: Reader) -> Sequence[Found]:
     match part:
-        case NewConversation() | Transcript():
+        case Conversation() | Transcript():
             return [part]
         case Path():
             return reader.read(part)
@@ -139,12 +139,12 @@ def _typed(name: str, prompts: object) -> list[Found]:
     return found
 
 
-def _with_own_places(entries: list[NewConversation | Transcript]) -> list[NewConversation | Transcript]:
+def _with_own_places(entries: list[Conversation | Transcript]) -> list[Conversation | Transcript]:
     """Gives each conversation a place that no other has, even if they share a line."""
     seen: Counter[str] = Counter()
-    named: list[NewConversation | Transcript] = []
+    named: list[Conversation | Transcript] = []
     for entry in entries:
-        if isinstance(entry, NewConversation):
+        if isinstance(entry, Conversation):
             place = entry.place or entry.workload
             seen[place] += 1
             own = place if seen[place] == 1 else f"{place}, number {seen[place]}"
@@ -152,5 +152,3 @@ def _with_own_places(entries: list[NewConversation | Transcript]) -> list[NewCon
         else:
             named.append(entry)
     return named
-# TEMPORARY
-from workbench.chats.old_workloads import Conversation, Item, load, read_text  # noqa
