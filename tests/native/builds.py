@@ -96,9 +96,12 @@ def working_sanitizers(compiler):
     return without_address
 
 
-def sanitized_build(folder):
-    """With coverage too where there is libFuzzer, so that the fuzzers can share it."""
-    flags = ["-O1", "-g1", "-fno-omit-frame-pointer", "-DWB_TESTING"]
+def sanitized_build(folder, optimisation="-O0"):
+    """With coverage too where there is libFuzzer, so that the fuzzers can share it.
+
+    -O0 compiles in a quarter of the time of -O1, which pays only in a long run of a fuzzer.
+    """
+    flags = [optimisation, "-g1", "-fno-omit-frame-pointer", "-DWB_TESTING"]
     if has_libfuzzer():
         return Build(folder, ["clang"], [*flags, *SANITIZERS, "-fsanitize=fuzzer-no-link"])
     compiler = TOOLCHAIN["compiler"]()

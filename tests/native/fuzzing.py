@@ -47,7 +47,7 @@ def main(reader, cpu_seconds="600"):
 
     folder = Path(tempfile.mkdtemp(prefix=f"fuzz-{reader}-"))
     print(f"Working in {folder}", flush=True)
-    fuzzer = prepare(sanitized_build(folder), reader, folder)
+    fuzzer = prepare(sanitized_build(folder, "-O1"), reader, folder)
     start, inputs = used(), 0
     while used() - start < float(cpu_seconds):
         inputs += fuzz(fuzzer, folder, "-max_total_time=30")
