@@ -1,11 +1,10 @@
 import hashlib
 import os
 import shutil
-from pathlib import Path
 
 import pytest
 
-from workbench.core import store
+from workbench.core import checksums, store
 from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 
 pytestmark = pytest.mark.usefixtures("empty_cache")
@@ -96,6 +95,20 @@ def test_damaged_entry_is_rebuilt(damaged):
         assert entry().read_text() == "content"
 
 
+def test_a_large_entry_is_checked_once_and_again_when_it_changes(monkeypatch):
+    path = entry("a" * 2_000_000)
+    os.utime(path, (1, 1))
+    entry()
+    with monkeypatch.context() as patch:
+        read, crc32 = [], checksums.crc32
+        patch.setattr(checksums, "crc32", lambda file: read.append(file) or crc32(file))
+        assert entry() == path
+        assert path not in read
+    path.write_text("b" * 2_000_000)
+    with pytest.warns(WorkbenchWarning, match="damaged"):
+        assert entry().read_text() == "content"
+
+
 def test_entry_that_fails_its_check_is_rebuilt():
     entry("first")
     with pytest.warns(WorkbenchWarning):
@@ -112,8 +125,9 @@ def test_failed_entry_is_not_kept():
     assert entry("whole").read_text() == "whole"
 
 
-def test_entry_of_version_1_from_another_machine_is_used(empty_cache):
-    shutil.copytree(Path(__file__).parent / "store_v1", empty_cache)
+def test_a_copy_of_the_folder_is_used(empty_cache, tmp_path, monkeypatch):
+    entry()
+    monkeypatch.setenv("WORKBENCH_CACHE", str(shutil.copytree(empty_cache, tmp_path / "copy")))
     assert entry("made again").read_text() == "content"
 
 

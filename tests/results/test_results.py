@@ -10,9 +10,12 @@ import pytest
 from polars.testing import assert_frame_equal
 
 import workbench as wb
+from workbench.core import paths
 from workbench.core.errors import InputError, WorkbenchError, WorkbenchWarning
+from workbench.core.provenance import MEASURED, Provenance
+from workbench.results import dependencies
 
-SAMPLE = Path(__file__).with_name("results_v1")
+SAMPLE = Path(__file__).parents[1] / "released" / "results" / "smallest_v1"
 TIMES = pl.DataFrame({"stage": ["baseline", "tuned"], "ctx": 4096, "us_per_drafted": [8.5, 0.1]})
 
 
@@ -48,7 +51,7 @@ def test_manifest_records_what_the_run_depended_on(tmp_path):
     wb.save_results(tmp_path, {"stages": TIMES}, corpus=corpus, settings={"threads": np.int64(2)})
     manifest = json.loads((tmp_path / "results.json").read_text())
     record = manifest["tables"]["stages"]
-    assert manifest["version"] == 1
+    assert manifest["version"] == 2
     assert manifest["machine"]["chip"] == wb.machine()["chip"]
     assert record["inputs"]["corpus"]["hash"] == corpus.content_hash
     assert record["settings"] == {"threads": 2}
@@ -65,6 +68,7 @@ def test_no_user_host_or_home_is_saved(tmp_path, monkeypatch):
         {
             "cache": ["jdoe_notes.bin", "/mnt/private/lab-mini.bin"],
             "flags": ["-lcs /Users/jdoe/private files/a.bin", "in /Users/jdoe"],
+            "source_detail": ["from jdoe.json", None],
             "files": [["/Users/jdoe/private/b.txt"], []],
         }
     )
@@ -98,6 +102,35 @@ def test_unlike_runs_are_flagged(tmp_path):
     with pytest.warns(WorkbenchWarning, match="differ in ctx, corpus"):
         results = wb.load_results([tmp_path / "a", tmp_path / "b"])
     assert results.differences().filter(input="ctx")["value"].to_list() == ["4096", "512"]
+
+
+@pytest.mark.filterwarnings("ignore:These runs differ")
+@pytest.mark.parametrize(
+    ("file", "differing"), [("drafters/suffix.c", set()), ("stages/1_nocopy.c", {"stages"})]
+)
+def test_only_a_change_to_timed_code_is_reported(tmp_path, file, differing):
+    native = shutil.copytree(paths.NATIVE, tmp_path / "native")
+    with (native / file).open("a") as source:
+        source.write("int changed;")
+
+    def as_if_rebuilt(manifest):
+        for record in manifest["tables"].values():
+            record["code"]["native"] = "another"
+            record["timed_code"] = dependencies.fingerprints(native)
+
+    for name in ("before", "after"):
+        wb.save_results(tmp_path / name, {"stages": TIMES, "generation": TIMES})
+    edit_manifest(tmp_path / "after", as_if_rebuilt)
+    differences = wb.load_results(tmp_path / "before", tmp_path / "after").differences()
+    assert set(differences.filter(input="C sources")["table"]) == differing
+
+
+def test_a_loaded_row_names_the_machine_that_its_number_came_from(tmp_path):
+    theirs = Provenance("published", "an article", "Their Mac")
+    rows = pl.concat([MEASURED.stamp(TIMES[:1]), theirs.stamp(TIMES[1:])], how="diagonal")
+    results = wb.load_results(wb.save_results(tmp_path, {"stages": rows}))
+    ours = Provenance("measured", machine=results.runs[0].machine)
+    assert list(map(Provenance.of, results["stages"].to_dicts())) == [ours, theirs]
 
 
 def test_an_unhashed_corpus_is_pointed_out(tmp_path):
@@ -172,18 +205,23 @@ def test_saving_needs_no_cache_folder_and_names_a_path_under_a_file(tmp_path, mo
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("\ufeffname;ms;ok\r\na,b;1,5;WAHR\r\n;;\r\nc;;FALSCH\r\n", None),
+        ('\ufeffname,ms,ok\r\n"a,b",1.5,TRUE\r\n,,\r\nc,,FALSE\r\n', None),
         ('"name","ms","ok"\n\n"a,b","1.5","TRUE"\n"c","","FALSE"\n', None),
-        ("My table\nName\tMS\tok\na,b\t1.5\ttrue\nc\t\tfalse\n", None),
-        ("name,ms,ok\na,1.5,perhaps\n", "line 2: ok is 'perhaps'"),
-        ("name;ms;ok\na;1.234;true\nb;1,5;true\n", "line 3: ms is '1,5'"),
+        ('ok,name,ms\ntrue,"a,b",1.5\nfalse,c,\n', None),
+        ("name;ms;ok\na;1,5;WAHR\n", "with commas between"),
+        ("name,ms,ok,ms\na,1,true,2\n", "name ms once"),
+        ("", "name name once"),
+        ("name,ms,ok\na,1.5,WAHR\n", "row 1: ok is 'WAHR', not true or false"),
+        ('name,ms,ok\na,1,true\nb,"1,5",true\n', "row 2: ms is '1,5'"),
         ("name,ms,ok\na,1,5,true\n", "line 2 has 4 cells"),
+        ("name,ms,ok\na,1.5\n", "line 2 has 2 cells"),
+        ("name,ms,ok\n\udce9,1.5,true\n", "not in UTF-8"),
     ],
 )
 def test_a_table_from_a_spreadsheet_is_the_same_or_names_the_cause(tmp_path, text, cause):
     frame = pl.DataFrame({"name": ["a,b", "c"], "ms": [1.5, None], "ok": [True, False]})
     wb.save_results(tmp_path, {"t": frame})
-    (tmp_path / "tables/t.csv").write_bytes(text.encode())
+    (tmp_path / "tables/t.csv").write_bytes(text.encode(errors="surrogateescape"))
     if cause:
         with pytest.raises(InputError, match=cause):
             wb.load_results(tmp_path)
@@ -194,7 +232,7 @@ def test_a_table_from_a_spreadsheet_is_the_same_or_names_the_cause(tmp_path, tex
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda f: edit_manifest(f, lambda m: m.update(version=2)), "upgrade"),
+        (lambda f: edit_manifest(f, lambda m: m.update(version=3)), "upgrade"),
         (lambda f: edit_manifest(f, lambda m: m["tables"]["stages"].pop("code")), "incomplete"),
         (lambda f: (f / "results.json").write_text('{"format": "work'), "damaged"),
         (lambda f: (f / "results.json").unlink(), "no results.json"),

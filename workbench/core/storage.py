@@ -1,6 +1,5 @@
 """What the cache folder holds, and removing it. Files that are not our entries are left alone."""
 
-import os
 import shutil
 from datetime import date
 from pathlib import Path
@@ -84,17 +83,3 @@ def _kind(kind: str, title: str, found: list[dict[str, Any]]) -> dict[str, Any]:
         "removed_bytes": sum(one["bytes"] for one in found if one["removed"]),
         "entries": found,
     }
-
-
-# Going, once corpora/ and drafting/ call store.stored(name=, source=).
-class Origin(str):
-    @classmethod
-    def of(cls, path: Path, state: object) -> "Origin":
-        return cls(os.path.realpath(path))
-
-
-provenance = store.name_and_source
-
-
-def derived(kind, key, suffix, make, name, origin, *, check=None):
-    return store.stored(kind, key, suffix, make, check=check, name=name, source=origin)

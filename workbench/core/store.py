@@ -16,16 +16,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
-from workbench.core import locks
+from workbench.core import checksums, locks
 from workbench.core.errors import InputError, UnavailableError, WorkbenchError, WorkbenchWarning
-from workbench.core.progress import progress
 
 PathLike = str | os.PathLike[str]
 Fact = TypeVar("Fact")
 
 _NOTE_VERSION = 2
 _PARTIAL = ".workbench-partial-"
-_BLOCK_BYTES = 1 << 20
 # A file's times cannot tell apart two writes closer than this, on the coarsest file systems.
 _CLOCK_TICK_NS = 2_000_000_000
 
@@ -96,20 +94,15 @@ def file_state(path: Path) -> list[int]:
 def file_hash(path: PathLike) -> str:
     """The file's SHA-256. A large file is read once, and again only when it has changed."""
     file = user_path(path)
-
-    def compute() -> str:
-        digest = hashlib.sha256()
-        hashing = progress(f"Hashing {file.name}", file.stat().st_size, "B")
-        with file.open("rb") as opened, hashing as bar:
-            while block := opened.read(_BLOCK_BYTES):
-                digest.update(block)
-                bar.advance(len(block))
-        return digest.hexdigest()
-
     with reading(file):
-        if file.stat().st_size <= _BLOCK_BYTES:
-            return hashlib.sha256(file.read_bytes()).hexdigest()
-        return remembered("sha256", [file], compute)
+        return _remembered_if_large("sha256", file, checksums.sha256)
+
+
+def _remembered_if_large(question: str, file: Path, digest: Callable[[Path], Fact]) -> Fact:
+    if file.stat().st_size > checksums.BLOCK_BYTES:
+        with suppress(UnavailableError):  # A read-only cache folder can still be used.
+            return remembered(question, [file], lambda: digest(file))
+    return digest(file)
 
 
 def remembered(question: object, files: list[Path], compute: Callable[[], Fact]) -> Fact:
@@ -230,19 +223,20 @@ def abandoned(parent: Path) -> Iterator[Path]:
 class Entry:
     """A file that the workbench put in the cache folder.
 
-    A hidden note beside it holds its size, which shows up a copy that was cut short, and the words
-    by which `workbench storage` lists it. The note's own time is the entry's last use.
+    A hidden note beside it holds its size and checksum, and the words by which `workbench storage`
+    lists it. The note is written once, and its own time is the entry's last use.
     """
 
     path: Path
     note: Path
     size: int
+    crc32: int
     name: str | None
     source: str | None  # The user's file or folder that it was made from.
 
     @classmethod
     def at(cls, path: Path) -> "Entry | None":
-        """None if the file is absent, is not whole, or is not ours."""
+        """None if the file is absent, is not ours, or has another size than we gave it."""
         note, seal = _beside(path, "note"), _beside(path, "seal")
         with suppress(InputError, OSError, ValueError, LookupError, TypeError, AttributeError):
             if note.exists():
@@ -250,7 +244,9 @@ class Entry:
             else:
                 note, facts = seal, _from_version_1(json.loads(read_at_most(seal, 1)))
             if (facts["version"], facts["bytes"]) == (_NOTE_VERSION, path.stat().st_size):
-                return cls(path, note, facts["bytes"], facts["name"], facts["source"])
+                return cls(
+                    path, note, facts["bytes"], facts["crc32"], facts["name"], facts["source"]
+                )
         return None
 
     def remove(self) -> bool:
@@ -268,7 +264,8 @@ class Entry:
 def _from_version_1(seal: dict[str, Any]) -> dict[str, Any]:
     about = seal.get("about") or {}
     source, _edition = about.get("origin") or (None, None)
-    return {"version": 2, "bytes": seal["state"][0], "name": about.get("name"), "source": source}
+    size, name = seal["state"][0], about.get("name")
+    return {"version": 2, "bytes": size, "crc32": seal["crc32"], "name": name, "source": source}
 
 
 def _beside(entry: Path, suffix: str) -> Path:
@@ -303,12 +300,10 @@ def stored(
             facts = {
                 "version": _NOTE_VERSION,
                 "bytes": temporary.stat().st_size,
+                "crc32": checksums.crc32(temporary),
                 "name": name,
                 "source": source and os.path.realpath(source),
             }
-            # The new note must never vouch for the damaged file.
-            for old in (path, _beside(path, "seal")):
-                old.unlink(missing_ok=True)
             write_file(_beside(path, "note"), json.dumps(facts).encode())
     return path
 
@@ -323,6 +318,8 @@ def find_stored(
     with suppress(OSError):
         os.utime(entry.note)
     try:
+        if _remembered_if_large("crc32", entry.path, checksums.crc32) != entry.crc32:
+            return None
         return None if check and check(entry.path) is False else entry.path
     except (OSError, ValueError, EOFError):
         return None

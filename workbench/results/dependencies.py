@@ -67,10 +67,6 @@ def _hash_of(area: str, record: dict[str, Any]) -> str:
     return record.get("timed_code", {}).get(area, record["code"]["native"])
 
 
-def timed_code(record: dict[str, Any], table: str) -> str:
-    return record["code"]["native"]  # Going: use same_code.
-
-
 @functools.cache
 def _python_hash() -> str:
     digest = hashlib.sha256()
