@@ -4,7 +4,6 @@ from . import published as published
 from . import widgets as widgets
 from .core.errors import WorkbenchError as WorkbenchError
 from .core.host.describe import machine as machine
-from .core.settings import lesson_sizes as lesson_sizes
 from .corpora.corpus import corpus as corpus
 from .drafting.caches.operations import build_cache as build_cache
 from .drafting.caches.operations import convert_cache as convert_cache

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Literal, Protocol, Self, cast, get_args
+from dataclasses import dataclass
+from typing import Any, Literal, Self, cast, get_args
 
 import polars as pl
 
@@ -82,10 +82,6 @@ class Provenance:
         detail = re.sub(r"^\((.*)\)$|^\((.*?)\)(?=[:;] )", r"\1\2", detail)
         return cls(kind, detail, found["machine"])
 
-    @property
-    def source(self) -> str:
-        return self.label
-
 
 MEASURED = Provenance("measured")
 ESTIMATED = Provenance("estimated")
@@ -94,31 +90,8 @@ TYPED = Provenance("typed in")
 MEASURED_DRAFTING = Provenance("measured", device="CPU", engine="the workbench's C library")
 
 
-def located(source: str, machine: str) -> str:
-    """A `source` cell as it should read away from the machine that wrote it."""
-    # Version 1 of the results stores only the words, and an estimate's may quote a measurement's.
-    return source.replace(MEASURED.source, replace(MEASURED, machine=machine).source)
-
-
-class Timer(Protocol):
-    """Whatever knows where its timings ran, such as a loaded model or a curve."""
-
-    @property
-    def device(self) -> str | None: ...
-    @property
-    def engine(self) -> str | None: ...
-
-
-def origin_of(maker: Timer) -> dict[str, str | None]:
-    return {name: getattr(maker, name) for name in ORIGIN}
-
-
-def with_origin(frame: pl.DataFrame, origin: Mapping[str, str | None]) -> pl.DataFrame:
-    return frame.with_columns(pl.lit(origin[name], pl.String).alias(name) for name in ORIGIN)
-
-
 def joined_origin(frame: pl.DataFrame) -> list[pl.Expr]:
-    """For `agg`: each group's devices and engines. Results saved without them give nothing."""
+    """For `agg`: each group's devices and engines, if the frame has those columns."""
     return [
         pl.col(name).drop_nulls().unique(maintain_order=True).str.join(" and ").replace("", None)
         for name in ORIGIN
@@ -137,7 +110,3 @@ def ran_on(timings: pl.DataFrame | Mapping[str, Any]) -> str:
         if device and engine:
             devices.setdefault(engine, []).append(device)
     return " and ".join(f"on {', '.join(names)} with {engine}" for engine, names in devices.items())
-
-
-def with_ran_on(words: str, timings: pl.DataFrame | Mapping[str, Any]) -> str:
-    return f"{words} {ran_on(timings)}".rstrip()
