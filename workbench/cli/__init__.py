@@ -1,6 +1,7 @@
 """The `workbench` command. Each module here with an `app` adds its commands to it."""
 
 import pkgutil
+import re
 import sys
 import warnings
 from importlib import import_module
@@ -8,6 +9,9 @@ from importlib import import_module
 import typer
 
 from workbench.core.errors import WorkbenchError
+
+# The library's messages name its arguments, as in `column=` or `reading="exact"`.
+_ARGUMENT = re.compile(r'(?<= )(column|encoding|reading)=(?:"(\w+)"|(?=[\s.,]|$))')
 
 
 def _application() -> typer.Typer:
@@ -23,12 +27,16 @@ def _application() -> typer.Typer:
     return app
 
 
+def _with_flags(message: object) -> str:
+    return _ARGUMENT.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), str(message))
+
+
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {_with_flags(message)}\n"
     try:
         _application()(prog_name="workbench")
     except (WorkbenchError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {_with_flags(error)}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("error: Out of memory; free some or use less input.", file=sys.stderr)

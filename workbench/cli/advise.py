@@ -6,21 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import (
-    EngineName,
-    Json,
-    MinP,
-    ModelName,
-    Quick,
-    Seed,
-    Temperature,
-    TokenizerName,
-    TopK,
-    TopP,
-    print_json,
-    print_table,
-)
-from workbench.cli.generate import GpuLayers, Threads
+from workbench.cli import options
+from workbench.cli.output import print_json, print_table
 from workbench.core.errors import InputError
 from workbench.core.settings import quick_mode
 
@@ -56,18 +43,18 @@ def advise(
         ),
     ] = None,
     every_setting: Annotated[bool, typer.Option("--all", help="List every setting.")] = False,
-    model: ModelName = None,
-    engine: EngineName = None,
-    tokenizer: TokenizerName = None,
-    temperature: Temperature = None,
-    top_k: TopK = None,
-    top_p: TopP = None,
-    min_p: MinP = None,
-    seed: Seed = None,
-    threads: Threads = None,
-    gpu_layers: GpuLayers = None,
-    quick: Quick = False,
-    as_json: Json = False,
+    model: options.ModelName = None,
+    engine: options.EngineName = None,
+    tokenizer: options.TokenizerName = None,
+    temperature: options.Temperature = None,
+    top_k: options.TopK = None,
+    top_p: options.TopP = None,
+    min_p: options.MinP = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    gpu_layers: options.GpuLayers = None,
+    quick: options.Quick = False,
+    as_json: options.Json = False,
 ) -> None:
     """Say whether speculation pays on this machine, and with what settings."""
     import workbench as wb
@@ -76,9 +63,9 @@ def advise(
     if bool(static) + bool(corpus) + no_static > 1:
         raise InputError("Give only one of --static, --corpus and --no-static.")
     with quick_mode(quick):
-        options: dict[str, Any] = {"static": static} if static or no_static else {}
+        judged: dict[str, Any] = {"static": static} if static or no_static else {}
         if corpus:
-            options["static"] = wb.corpus(corpus, tokenizer=tokenizer or describe(model, engine))
+            judged["static"] = wb.corpus(corpus, tokenizer=tokenizer or describe(model, engine))
         advice = wb.advise(
             workload or None,
             model=model,
@@ -98,7 +85,7 @@ def advise(
             top_p=top_p,
             min_p=min_p,
             seed=seed,
-            **options,
+            **judged,
         )
     if as_json:
         print_json(advice.to_rows(every_setting=every_setting))

@@ -1,11 +1,11 @@
-"""`workbench cache`: build, check, convert and merge cache files."""
+"""`workbench cache`"""
 
 from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import Json, TokenizerName, print_json
-from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+from workbench.cli import options
+from workbench.cli.output import print_json
 
 app = typer.Typer()
 commands = typer.Typer(no_args_is_help=True, help="Build, check, convert and merge cache files.")
@@ -14,7 +14,7 @@ app.add_typer(commands, name="cache")
 _FORMAT = typer.Option("--format", metavar="llama|constmap|native", help="The format to write.")
 
 CacheFile = Annotated[str, typer.Argument(metavar="FILE", help="A cache of any format.")]
-Output = Annotated[str, typer.Option("--output", "-o", metavar="FILE", help="The file to write.")]
+Output = Annotated[str, options.output_option("FILE", "The file to write.")]
 Memory = Annotated[
     int | None,
     typer.Option("--memory", metavar="MB", help="Spill to disk beyond this.", show_default="512"),
@@ -23,16 +23,16 @@ Memory = Annotated[
 
 @commands.command()
 def build(
-    corpus: Annotated[str, typer.Argument(help=CORPUS_HELP)],
+    corpus: Annotated[str, typer.Argument(help=options.CORPUS_HELP)],
     output: Output,
     format: Annotated[str, _FORMAT] = "llama",
     memory: Memory = None,
     threads: Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")] = None,
-    tokenizer: TokenizerName = None,
-    column: Column = None,
-    encoding: Encoding = None,
-    reading: Reading = "text",
-    json: Json = False,
+    tokenizer: options.TokenizerName = None,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    reading: options.Reading = "text",
+    as_json: options.Json = False,
 ) -> None:
     """Build a static cache from a corpus."""
     import workbench as wb
@@ -41,18 +41,20 @@ def build(
         corpus, tokenizer=tokenizer, column=column, encoding=encoding, reading=reading
     )
     cache = wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads)
-    _print(cache.facts(), json)
+    _print(cache.facts(), as_json)
 
 
 @commands.command()
-def info(file: CacheFile, tokenizer: TokenizerName = None, json: Json = False) -> None:
+def info(
+    file: CacheFile, tokenizer: options.TokenizerName = None, as_json: options.Json = False
+) -> None:
     """Recognise a cache and check all of it; with --tokenizer, also that the two fit."""
     import workbench as wb
 
     cache = wb.open_cache(file)
     if tokenizer is not None:
         cache.require_tokenizer(wb.tokenizer(tokenizer))
-    _print(cache.info(), json)
+    _print(cache.info(), as_json)
 
 
 @commands.command()
@@ -60,13 +62,13 @@ def convert(
     file: CacheFile,
     output: Output,
     format: Annotated[str, _FORMAT],
-    tokenizer: TokenizerName = None,
-    json: Json = False,
+    tokenizer: options.TokenizerName = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write a cache in another format. A native file records the --tokenizer named."""
     import workbench as wb
 
-    _print(wb.convert_cache(file, output, format=format, tokenizer=tokenizer).facts(), json)
+    _print(wb.convert_cache(file, output, format=format, tokenizer=tokenizer).facts(), as_json)
 
 
 @commands.command()
@@ -75,16 +77,16 @@ def merge(
     output: Output,
     format: Annotated[str | None, _FORMAT] = None,
     memory: Memory = None,
-    json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Add up caches, as native if all are and else as llama. The output may be one of them."""
     import workbench as wb
 
-    _print(wb.merge_caches(files, output, format=format, memory_mb=memory).facts(), json)
+    _print(wb.merge_caches(files, output, format=format, memory_mb=memory).facts(), as_json)
 
 
-def _print(facts: dict[str, Any], json: bool) -> None:
-    if json:
+def _print(facts: dict[str, Any], as_json: bool) -> None:
+    if as_json:
         print_json(facts)
         return
     for name, value in facts.items():

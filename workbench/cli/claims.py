@@ -1,22 +1,29 @@
+"""`workbench claims`"""
+
 import shutil
 import textwrap
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import Json, print_json
-from workbench.cli.figures import RUNS_IN_FULL, ResultFolders
+from workbench.cli import options
+from workbench.cli.output import print_json
 
 app = typer.Typer()
+
+_RUNS_IN_FULL = 4
 
 EveryRun = Annotated[bool, typer.Option("--all", help="Every run in full, however many.")]
 
 
 @app.command()
 def claims(
-    results: ResultFolders = None, every_run: EveryRun = False, as_json: Json = False
+    results: options.ResultFolders = None,
+    every_run: EveryRun = False,
+    as_json: options.Json = False,
 ) -> None:
     """Set each published claim against saved results, and give a verdict."""
     import workbench as wb
@@ -26,24 +33,29 @@ def claims(
         print_json(ledger.to_dicts())
         return
     width = min(shutil.get_terminal_size().columns, 110)
-    indent = " " * 21
-    wrapped = partial(textwrap.fill, width=width, subsequent_indent=indent)
-    if (runs := ledger["run"].n_unique()) > RUNS_IN_FULL and not every_run:
+    if (runs := ledger["run"].n_unique()) > _RUNS_IN_FULL and not every_run:
         for (source, claim), rows in ledger.group_by("source", "claim", maintain_order=True):
-            counts = ", ".join(f"{n} {word}" for word, n in Counter(rows["verdict"]).most_common())
-            print(textwrap.fill(f"{claim} ({source})", width), f"\n    {counts}")
+            print(textwrap.fill(f"{claim} ({source})", width), f"\n    {_tally(rows['verdict'])}")
         print(f"\nThese are the verdicts of {runs} runs. --all prints each run's values.")
         return
     for (run,), judged in ledger.group_by("run", maintain_order=True):
-        print(f"Measured on {judged['machine'][0]}" + f" ({run})" * (run != judged["machine"][0]))
+        machine = judged["machine"][0]
+        print(f"Measured on {machine}" if run == machine else f"Measured on {machine} ({run})")
         for (source,), section in judged.group_by("source", maintain_order=True):
             print(f"\n{source}")
             for row in section.iter_rows(named=True):
-                values = f"Published {row['published_text']}"
-                values += f"; ours {row['measured_text']}." if row["basis"] else "."
-                print(wrapped(row["claim"], initial_indent=f"  {row['verdict']:<19}"))
-                print(wrapped(f"{values} {row['note']}", initial_indent=indent))
-                basis = f"{row['criterion']} Claimed by {row['claimed_by']}."
-                print(wrapped(basis, initial_indent=indent))
-        tally = Counter(judged["verdict"]).most_common()
-        print(f"\n{', '.join(f'{count} {verdict}' for verdict, count in tally)}.\n")
+                _print_claim(row, width)
+        print(f"\n{_tally(judged['verdict'])}.\n")
+
+
+def _print_claim(row: dict[str, Any], width: int) -> None:
+    indent = " " * 21
+    wrapped = partial(textwrap.fill, width=width, initial_indent=indent, subsequent_indent=indent)
+    ours = f"; ours {row['measured_text']}" if row["basis"] else ""
+    print(wrapped(row["claim"], initial_indent=f"  {row['verdict']:<19}"))
+    print(wrapped(f"Published {row['published_text']}{ours}. {row['note']}"))
+    print(wrapped(f"{row['criterion']} Claimed by {row['claimed_by']}."))
+
+
+def _tally(verdicts: Iterable[str]) -> str:
+    return ", ".join(f"{count} {verdict}" for verdict, count in Counter(verdicts).most_common())

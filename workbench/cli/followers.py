@@ -1,9 +1,11 @@
+"""`workbench followers`"""
+
 from typing import Annotated
 
 import typer
 
-from workbench.cli.common import Json, TokenizerName, print_json, print_table
-from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+from workbench.cli import options
+from workbench.cli.output import print_json, print_table
 
 app = typer.Typer()
 
@@ -13,14 +15,14 @@ _COUNTS = ("ngrams", "pairs", "single_follower", "max_followers")
 @app.command()
 def followers(
     source: Annotated[
-        str, typer.Argument(metavar="CORPUS|CACHE", help=f"A cache file, {CORPUS_HELP}")
+        str, typer.Argument(metavar="CORPUS|CACHE", help=f"A cache file, {options.CORPUS_HELP}")
     ],
     n: Annotated[int, typer.Option("-n", "--n", help="Tokens in an n-gram, 1 to 4.")] = 2,
-    tokenizer: TokenizerName = None,
-    column: Column = None,
-    encoding: Encoding = None,
-    reading: Reading = "text",
-    as_json: Json = False,
+    tokenizer: options.TokenizerName = None,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    reading: options.Reading = "text",
+    as_json: options.Json = False,
 ) -> None:
     """Count how many different tokens follow each 2-gram."""
     from workbench.drafting.caches.cache import Cache

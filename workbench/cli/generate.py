@@ -1,29 +1,16 @@
 """`workbench generate`"""
 
 import json
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import (
-    EngineName,
-    Json,
-    MinP,
-    ModelName,
-    Seed,
-    Temperature,
-    TopK,
-    TopP,
-    print_json,
-)
+from workbench.cli import options
+from workbench.cli.output import print_aside, print_json
 from workbench.core.errors import InputError
 
 app = typer.Typer()
-
-Threads = Annotated[int | None, typer.Option(help="The default is one for each fast core.")]
-GpuLayers = Annotated[int | None, typer.Option(help="The default is all, if there is a GPU.")]
 
 
 @app.command()
@@ -50,20 +37,20 @@ def generate(
     pinned: Annotated[bool, typer.Option("--pinned", help="Hold to the plain output.")] = False,
     check: Annotated[bool, typer.Option("--check", help="Compare with the plain output.")] = False,
     ctx: int | None = None,
-    model: ModelName = None,
-    threads: Threads = None,
-    gpu_layers: GpuLayers = None,
-    engine: EngineName = None,
-    temperature: Temperature = 0,
-    top_k: TopK = None,
-    top_p: TopP = None,
-    min_p: MinP = None,
-    seed: Seed = None,
-    as_json: Json = False,
+    model: options.ModelName = None,
+    threads: options.Threads = None,
+    gpu_layers: options.GpuLayers = None,
+    engine: options.EngineName = None,
+    temperature: options.Temperature = 0,
+    top_k: options.TopK = None,
+    top_p: options.TopP = None,
+    min_p: options.MinP = None,
+    seed: options.Seed = None,
+    as_json: options.Json = False,
 ) -> None:
     """Generate with speculation, and time it by part."""
     import workbench as wb
-    from workbench.chats.workloads import read_text
+    from workbench.chats.log_files import read_prompt
     from workbench.core.store import user_path
 
     if (prompt is None) == (prompt_file is None):
@@ -72,7 +59,7 @@ def generate(
     if static:
         settings["static"] = static
     result = wb.generate(
-        read_text(user_path(prompt_file)) if prompt_file else prompt or "",
+        read_prompt(user_path(prompt_file)) if prompt_file else prompt or "",
         drafter=wb.drafter(drafter, **settings),
         model=model,
         max_tokens=max_tokens,
@@ -94,9 +81,9 @@ def generate(
         print_json(result.to_dict())
         return
     print(result.text)
-    print(f"\n{result!r}", file=sys.stderr)
+    print_aside(f"\n{result!r}")
     if check and not result.divergence:
-        print("It is the same as plain decoding.", file=sys.stderr)
+        print_aside("It is the same as plain decoding.")
 
 
 def _setting(text: str) -> tuple[str, Any]:

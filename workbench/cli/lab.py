@@ -1,8 +1,12 @@
+"""`workbench lab`"""
+
 import os
 import sys
 from typing import Annotated
 
 import typer
+
+from workbench.cli.output import print_aside
 
 app = typer.Typer()
 
@@ -22,9 +26,8 @@ def lab(
 
     extra = list(arguments or [])
     folder, edited = notebook_folder(extra.pop(0) if extra and extra[0][:1] != "-" else None)
-    print(f"The notebooks are in {folder}", file=sys.stderr)
+    print_aside(f"The notebooks are in {folder}")
     for name in edited:
-        print(f"Kept your {name}; rename it to get a fresh copy.", file=sys.stderr)
-    sys.stderr.flush()
+        print_aside(f"Kept your {name}; rename it to get a fresh copy.")
     # Replacing this process leaves Ctrl-C and the terminal to JupyterLab.
     os.execv(sys.executable, lab_command(folder, extra))

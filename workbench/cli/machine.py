@@ -1,63 +1,51 @@
-"""`workbench machine`: the machine's limits, and what fits."""
+"""`workbench machine`"""
 
 import textwrap
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Exit, Option, Typer
+import typer
 
-from workbench.cli.common import Json, ModelName, Quick, print_json
+from workbench.cli import options
+from workbench.cli.output import print_json
 
 if TYPE_CHECKING:
     from workbench.hardware.survey import Survey
 
-app = Typer()
+app = typer.Typer()
 
 _INTERRUPTED = 130
 
 
 @app.command()
 def machine(
-    model: ModelName = None,
-    quick: Quick = False,
-    parts: Annotated[str | None, Option(help="Only these, such as bandwidth,threads,fits.")] = None,
-    corpus: Annotated[str, Option(help="The text that cache costs are measured on.")] = "stdlib",
-    output: Annotated[
-        str | None, Option("-o", "--output", help="Also save every table in this folder.")
+    model: options.ModelName = None,
+    quick: options.Quick = False,
+    parts: Annotated[
+        str | None, typer.Option(help="Only these, such as bandwidth,threads,fits.")
     ] = None,
-    json: Json = False,
-    cpu_only: Annotated[bool, Option("--cpu-only", help="Leave a GPU unused.")] = False,
+    corpus: Annotated[
+        str, typer.Option(help="The text that cache costs are measured on.")
+    ] = "stdlib",
+    output: Annotated[
+        str | None, options.output_option("DIR", "Also save every table in this folder.")
+    ] = None,
+    as_json: options.Json = False,
+    cpu_only: Annotated[bool, typer.Option("--cpu-only", help="Leave a GPU unused.")] = False,
 ) -> None:
     """Measure what sets this machine's tokens per second, and what fits in its memory."""
     from workbench.hardware.survey import checked_parts, survey_machine
+    from workbench.results.folders import save_results
 
     wanted = None if parts is None else checked_parts(part.strip() for part in parts.split(","))
     survey = survey_machine(model, quick=quick, parts=wanted, corpus=corpus, cpu_only=cpu_only)
-    if json:
-        print_json(_as_json(survey))
+    if as_json:
+        print_json(survey.to_dict())
     else:
         _print_verdicts(survey, wanted)
     if output:
-        from workbench.results.folders import save_results
-
         save_results(output, survey.tables(), model=survey.model)
     if survey.interrupted:
-        raise Exit(_INTERRUPTED)
-
-
-def _as_json(survey: "Survey") -> dict[str, Any]:
-    from workbench.hardware.bandwidth import best_bandwidth
-
-    tables = survey.tables()
-    return {
-        "machine": survey.machine,
-        "model": survey.model and survey.model.name,
-        "bandwidth_gb_s": best_bandwidth(tables["bandwidth"])[0] if "bandwidth" in tables else None,
-        "server_flags": survey.server_flags,
-        "cautions": survey.cautions,
-        "interrupted": survey.interrupted,
-        "sweeps": [],
-        **{name: frame.to_dicts() for name, frame in tables.items()},
-    }
+        raise typer.Exit(_INTERRUPTED)
 
 
 def _print_verdicts(survey: "Survey", wanted: list[str] | None) -> None:

@@ -1,9 +1,12 @@
+"""`workbench prepare`"""
+
 from dataclasses import asdict
 from typing import Annotated
 
 import typer
 
-from workbench.cli.common import Json, ModelName, print_json
+from workbench.cli import options
+from workbench.cli.output import print_json
 from workbench.core.errors import InputError, UnavailableError
 
 app = typer.Typer()
@@ -14,9 +17,9 @@ def prepare(
     corpus: Annotated[
         list[str] | None, typer.Option(help="Another corpus to fetch and count; may be repeated.")
     ] = None,
-    model: ModelName = None,
+    model: options.ModelName = None,
     no_model: Annotated[bool, typer.Option("--no-model", help="Fetch and run no model.")] = False,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Fetch, build and check everything, so that a workshop needs no network."""
     from workbench.publish.workshop import readiness

@@ -1,18 +1,12 @@
+"""`workbench report`"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from workbench.cli.common import (
-    EngineName,
-    Json,
-    ModelName,
-    Quick,
-    TokenizerName,
-    print_json,
-    print_table,
-)
-from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+from workbench.cli import options
+from workbench.cli.output import print_json, print_table
 from workbench.core import settings
 
 app = typer.Typer()
@@ -20,26 +14,26 @@ app = typer.Typer()
 
 @app.command()
 def report(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the report goes.")
-    ] = Path("report"),
-    quick: Quick = False,
-    corpus: Annotated[str, typer.Option("--corpus", help=CORPUS_HELP)] = "stdlib",
-    tokenizer: TokenizerName = None,
-    model: ModelName = None,
+    output: Annotated[Path, options.output_option("DIR", "Where the report goes.")] = Path(
+        "report"
+    ),
+    quick: options.Quick = False,
+    corpus: Annotated[str, typer.Option("--corpus", help=options.CORPUS_HELP)] = "stdlib",
+    tokenizer: options.TokenizerName = None,
+    model: options.ModelName = None,
     tokens_per_s: Annotated[
         float | None,
         typer.Option("--tokens-per-s", help="Your model's speed, in place of timing one."),
     ] = None,
-    engine: EngineName = None,
+    engine: options.EngineName = None,
     label: Annotated[
         str | None,
         typer.Option("--label", metavar="NAME", help="Names this run where several are pooled."),
     ] = None,
-    column: Column = None,
-    encoding: Encoding = None,
-    reading: Reading = "text",
-    as_json: Json = False,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    reading: options.Reading = "text",
+    as_json: options.Json = False,
 ) -> None:
     """Measure followers, stages and the Amdahl share, and write them up as one HTML page."""
     import workbench as wb

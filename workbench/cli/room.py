@@ -1,8 +1,12 @@
+"""`workbench room`"""
+
 import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from workbench.cli import options
 
 app = typer.Typer()
 
@@ -12,17 +16,16 @@ def room(
     hand_ins: Annotated[
         list[Path], typer.Argument(metavar="FOLDER...", help="Folders, zips or hand-in files.")
     ],
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="FILE", help="Where the page goes.")
-    ] = Path("room.html"),
+    output: Annotated[Path, options.output_option("FILE", "Where the page goes.")] = Path(
+        "room.html"
+    ),
 ) -> None:
     """Make one page of a workshop's hand-ins: predictions, results and machines."""
     from workbench.core.errors import InputError
-    from workbench.core.store import make_way, user_path
+    from workbench.core.store import make_way, user_path, write_file
     from workbench.publish.pages import render
     from workbench.publish.workshop.hand_ins import Pile
     from workbench.publish.workshop.room import QUESTIONS, attendees, overview
-    from workbench.results.saving import write_file
 
     mark = b"<title>The room: predictions and results</title>"
     pile = Pile([user_path(path) for path in hand_ins])
@@ -37,12 +40,11 @@ def room(
         )
     page = render(
         "room.html",
-        modes=["light", "dark"],
         people=people,
         questions=QUESTIONS,
         overview=overview,
         skipped=skipped,
     )
     make_way(output, lambda path: mark in path.read_bytes()[:400])
-    write_file(user_path(output), page)
+    write_file(user_path(output), page.encode())
     print(f"Wrote {output}. Hand-ins: {len(people)}. Skipped: {len(skipped)}.")

@@ -1,21 +1,21 @@
+"""`workbench site`"""
+
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from workbench.cli.common import Json, print_json
-from workbench.cli.figures import ResultFolders
+from workbench.cli import options
+from workbench.cli.output import print_json
 
 app = typer.Typer()
 
 
 @app.command()
 def site(
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the site goes.")
-    ],
-    results: ResultFolders = None,
-    as_json: Json = False,
+    output: Annotated[Path, options.output_option("DIR", "Where the site goes.")],
+    results: options.ResultFolders = None,
+    as_json: options.Json = False,
 ) -> None:
     """Write the notebooks as a static site, with steppers and a race that run in a browser."""
     from workbench.core.store import user_path

@@ -1,10 +1,11 @@
-"""`workbench storage`: show and prune the cache folder."""
+"""`workbench storage`"""
 
 from typing import Annotated, Any
 
 import typer
 
-from workbench.cli.common import Json, print_json
+from workbench.cli import options
+from workbench.cli.output import print_json
 from workbench.core.errors import InputError
 from workbench.core.formats import counted, number
 
@@ -19,7 +20,7 @@ def storage(
     everything: Annotated[
         bool, typer.Option("--all", help="With --prune: also models, downloads, answers, curves.")
     ] = False,
-    json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Show what the cache folder holds, and prune it. Files that are not ours are left alone."""
     from workbench.core.storage import survey
@@ -27,7 +28,7 @@ def storage(
     if everything and not prune:
         raise InputError("--all says how much to prune; give it with --prune.")
     found = survey(prune=prune, everything=everything)
-    if json:
+    if as_json:
         print_json(found)
         return
     if prune:
@@ -45,7 +46,8 @@ def _print_kinds(kinds: list[dict[str, Any]], *, removed: bool) -> None:
         entries = [entry for entry in kind["entries"] if entry["removed"] == removed]
         if not entries:
             continue
-        title = f"{kind['title']}{' *' * kind['dear']}, {counted(len(entries), 'file')}"
+        mark = " *" if kind["dear"] else ""
+        title = f"{kind['title']}{mark}, {counted(len(entries), 'file')}"
         print(f"{_total(entries):>10}  {title}")
         shown = [entry for entry in entries if entry["name"]][:_NAMES_SHOWN]
         for entry in shown:

@@ -1,13 +1,15 @@
+"""`workbench study`"""
+
 import math
-import sys
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from workbench.cli.common import Json, ModelName, print_json, print_table
-from workbench.cli.corpus_options import CORPUS_HELP, Column, Encoding, Reading
+from workbench.cli import options
+from workbench.cli.output import print_aside, print_json, print_table
 from workbench.core.errors import InputError, UnavailableError
 
 app = typer.Typer()
@@ -15,10 +17,10 @@ app = typer.Typer()
 
 @app.command()
 def study(
-    corpus: Annotated[str, typer.Argument(metavar="[CORPUS]", help=CORPUS_HELP)] = "wikitext-103",
-    output: Annotated[
-        Path, typer.Option("-o", "--output", metavar="DIR", help="Where the results go.")
-    ] = Path("study"),
+    corpus: Annotated[
+        str, typer.Argument(metavar="[CORPUS]", help=options.CORPUS_HELP)
+    ] = "wikitext-103",
+    output: Annotated[Path, options.output_option("DIR", "Where the results go.")] = Path("study"),
     text: Annotated[
         str | None,
         typer.Option("--text", help="What to replay; by default the corpus's held-out part."),
@@ -35,14 +37,14 @@ def study(
         bool,
         typer.Option("--with-model", help="Also rerun the follow-up, and survey the machine."),
     ] = False,
-    model: ModelName = None,
+    model: options.ModelName = None,
     estimate: Annotated[
         bool, typer.Option("--estimate", help="Say what it would take, and stop.")
     ] = False,
-    column: Column = None,
-    encoding: Encoding = None,
-    reading: Reading = "text",
-    as_json: Json = False,
+    column: options.Column = None,
+    encoding: options.Encoding = None,
+    reading: options.Reading = "text",
+    as_json: options.Json = False,
 ) -> None:
     """Rerun the original study: every stage at five sizes of corpus. Run it again to resume."""
     import workbench as wb
@@ -50,32 +52,24 @@ def study(
     from workbench.study.ledger import original_inputs, study_costs
     from workbench.study.ledger.study import Study, compared_counts
 
-    def say(line: str) -> None:
-        print(line, file=sys.stderr if as_json else sys.stdout, flush=True)
-
+    say = print_aside if as_json else partial(print, flush=True)
     sizes_mb, with_model = _sizes(sizes), with_model or model is not None
-    download_mb = (
-        study_costs.WIKITEXT_DOWNLOAD_MB * (corpus == original_inputs.CORPUS)
-        + study_costs.TOKENIZER_DOWNLOAD_MB * (tokenizer is None)
-        + study_costs.MODEL_DOWNLOAD_MB * (with_model and model is None)
+    costs = study_costs.estimate(
+        corpus, sizes_mb, repeats, tokenizer=tokenizer, model=model, with_model=with_model
     )
-    costs = study_costs.estimate([0, *sizes_mb], repeats, download_mb, with_model)
-    say(
-        f"Estimated, from nothing: {math.ceil(costs.minutes_low)} to "
-        f"{math.ceil(costs.minutes_high)} minutes, a download of {costs.download_mb:,.0f} MB, "
-        f"{costs.memory_gb:.1f} GB of memory and {costs.disk_gb:.1f} GB of disk."
-    )
+    say(str(costs))
     if estimate:
         if as_json:
             print_json({"estimate": asdict(costs)})
         return
     say("Ctrl-C stops it, and the same command carries on.")
 
-    options: dict[str, Any] = {"column": column, "encoding": encoding, "reading": reading}
     try:
         # Token ids need no tokenizer.
         chosen = tokenizer or (None if corpus.endswith(".npy") else original_inputs.TOKENIZER)
-        whole = wb.corpus(corpus, tokenizer=chosen, **options)
+        whole = wb.corpus(
+            corpus, tokenizer=chosen, column=column, encoding=encoding, reading=reading
+        )
     except UnavailableError as error:
         raise UnavailableError(
             f"{error} The study also runs on your own files: "
