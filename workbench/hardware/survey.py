@@ -65,7 +65,8 @@ class Survey:
         self.machine = machine()
         self.cautions: list[str] = []
         self.interrupted = False
-        self._watchers: list[Callable[[], object]] = []
+        # Called after each measurement, so that what is on the screen can follow.
+        self.watchers: list[Callable[[], object]] = []
 
     @property
     def model(self) -> Model | None:
@@ -96,12 +97,8 @@ class Survey:
                     bar.advance()
         finally:
             _measuring.release()
-            for redraw in self._watchers:
+            for redraw in self.watchers:
                 redraw()
-
-    def watch(self, redraw: Callable[[], object]) -> None:
-        """Calls it after each measurement, so that what is on the screen can follow."""
-        self._watchers.append(redraw)
 
     def finding(self, part: str) -> PartResult:
         """The part's verdict and tables."""
