@@ -129,5 +129,5 @@ def test_a_shard_outside_the_model_is_not_read(tmp_path):
     reference.write_hub_model(tmp_path / "model", shards=2)
     index = {"weight_map": {"x": "../other/model.safetensors"}}
     (tmp_path / "model/model.safetensors.index.json").write_text(json.dumps(index))
-    with pytest.raises(InputError, match="has no"):
+    with pytest.raises(InputError, match="names a file outside its folder"):
         locate.gguf_model(tmp_path / "model")

@@ -15,7 +15,8 @@ CURVES = tomllib.loads((ROOT / "data/published/curves.toml").read_text())
 @pytest.mark.parametrize("name", CURVES)
 def test_each_rises_and_says_whose_it_is(name):
     curve = VerifyCurve.of(name)
-    assert re.match(r"published \(.+20\d\d.*\): .+ on .*(Apple|unknown)", str(curve.provenance))
+    assert curve.provenance.kind == "published"
+    assert re.match(r".+20\d\d.*: .+ on .*(Apple|unknown)", curve.provenance.detail)
     assert CURVES[name]["url"].startswith("https://")
     assert min(curve.pass_ms[0]) == curve.pass_ms[0][0] < curve.pass_ms[0][-1]
 

@@ -53,11 +53,11 @@ def test_llama_cpps_own_tools_run_it(model):
 
 
 def test_the_memory_estimate_is_within_15_percent_of_a_real_run(model, tmp_path):
-    from workbench.hardware import peaks, repacking
+    from workbench.hardware import loading, peaks
 
     np.save(tmp_path / "ids.npy", np.arange(100))
     cache = wb.build_cache(tmp_path / "ids.npy", tmp_path / "cache")
     run = (model.path, 128, tmp_path / "ids.npy", cache.path, "baseline")
     measured_mb, _ = in_fresh_process("Running", peaks.running, *run)
-    estimated_mb = model.memory_bytes(128) / 1e6 + repacking.duplicated_megabytes(model)
+    estimated_mb = model.memory_bytes(128) / 1e6 + loading.duplicated_megabytes(model)
     assert estimated_mb == pytest.approx(measured_mb, rel=0.15)

@@ -10,7 +10,7 @@ import pytest
 import workbench as wb
 from tests.models import reference, tiny
 from workbench.core.errors import InputError, UnavailableError
-from workbench.models import discovery
+from workbench.models import discovery, locate
 from workbench.models.llama.session import LlamaSession
 from workbench.text import hub
 
@@ -149,16 +149,18 @@ def test_other_things_that_are_no_model(home):
 
 
 def serve(monkeypatch, folder):
-    """Stands in for the hub, with the files in `folder`. Returns what has been asked for."""
-    asked = []
+    """Stands in for the hub, whose one revision is `folder`. Returns what has been asked for."""
+    asked, snapshot = [], folder.with_name("fetched") / "revision"
 
-    def download(repo, name):
+    def download(repo, name, revision=snapshot.name):
         asked.append((repo, name))
-        if not (folder / name).exists():
+        if revision != snapshot.name or not (folder / name).exists():
             raise InputError(f"Cannot download {name}.")
-        return shutil.copy(folder / name, folder / f"{len(asked):016x}-{name.split('/')[-1]}")
+        (snapshot / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(folder / name, snapshot / name)
+        return snapshot / name
 
-    monkeypatch.setattr(hub, "download", lambda *names: type(folder)(download(*names)))
+    monkeypatch.setattr(hub, "download", download)
     return asked
 
 
@@ -175,9 +177,9 @@ def test_a_split_gguf_from_the_hub_runs(home, monkeypatch, llama_cpp, tiny_model
             super().__init__(path, architecture, split_max_tensors=8)
 
     monkeypatch.setattr(gguf, "GGUFWriter", SplitWriter)
-    place(home / "hub/big.gguf")
+    place(home / "hub/q8/big.gguf")
     serve(monkeypatch, home / "hub")
-    model = wb.model("owner/repo/big-00002-of-00003.gguf")
+    model = wb.model("owner/repo/q8/big-00002-of-00003.gguf")
     with LlamaSession(model).load(4) as split, LlamaSession(tiny_models["llama"]).load(4) as whole:
         assert (split.decode([1, 2]) == whole.decode([1, 2])).all()
     assert (model.name, len(model.files)) == ("big", 3)
@@ -192,10 +194,27 @@ def test_a_converted_model_needs_no_network(home, monkeypatch):
     assert wb.find_models().select("name", "held_by").rows() == [("small-Q8_0", "workbench")]
 
 
+def test_a_model_in_shards_is_fetched_whole_for_either_format(home, monkeypatch):
+    reference.write_hub_model(home / "hub", shards=3)
+    asked = serve(monkeypatch, home / "hub")
+    assert len(locate.mlx_model("owner/small").files) == 3
+    asked.clear()
+    assert locate.mlx_model("owner/small").name == "small" and len(asked) == 1  # its config.json
+    assert wb.model("owner/small").quantisation == "Q8_0"
+
+
+def test_what_cannot_be_converted_is_refused_before_its_weights_are_fetched(home, monkeypatch):
+    reference.write_hub_model(home / "hub", rope_scaling={"rope_type": "yarn"})
+    asked = serve(monkeypatch, home / "hub")
+    with pytest.raises(InputError, match="yarn"):
+        locate.gguf_model("owner/small")
+    assert asked and not [name for _, name in asked if "safetensors" in name]
+
+
 def test_losing_the_network_halfway_stores_nothing(home, monkeypatch):
     reference.write_hub_model(home / "hub")
 
-    def download(repo, name):
+    def download(repo, name, **_):
         if name != "config.json":
             raise UnavailableError("the transfer failed")
         return home / "hub" / name

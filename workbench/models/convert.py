@@ -1,6 +1,5 @@
 """Writes a Llama-architecture model from the hub as a GGUF file, one tensor at a time."""
 
-import json
 import math
 import shutil
 from collections.abc import Callable
@@ -14,57 +13,39 @@ from numpy.typing import NDArray
 
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.progress import progress
-from workbench.models.convert_vocabulary import write_vocabulary
+from workbench.models.convert_vocabulary import USE_A_GGUF, write_vocabulary
+from workbench.models.model import indexed_weights, read_json
 
-# Gives the model's file of that name, or None if it has none.
-Files = Callable[[str], Path | None]
-
-_FILE_TYPES = {"Q8_0": gguf.LlamaFileType.MOSTLY_Q8_0, "F16": gguf.LlamaFileType.MOSTLY_F16}
 _BYTES_A_WEIGHT = {"F32": 4, "F16": 2, "BF16": 2}
-_USE_A_GGUF = "Use a GGUF file of it instead, such as owner/repo/file.gguf."
 
 
-def convert(name: str, files: Files, output: Path, quantisation: str = "Q8_0") -> None:
-    """Writes the model `name`, whose files `files` fetches, to `output` as Q8_0 or F16."""
-    config = _json(name, files, "config.json")
+def convert(
+    name: str, folder: Path, output: Path, fetch_weights: Callable[[], object] = lambda: None
+) -> None:
+    """Writes the model `name`, whose files are in `folder`, to `output` as Q8_0."""
+    config = read_json(folder / "config.json")
     if config.get("model_type") not in ("llama", "mistral"):
         raise InputError(
             f"{name} is of the {config.get('model_type', 'unknown')} architecture, and only Llama "
-            f"is converted here. {_USE_A_GGUF}"
+            f"is converted here. {USE_A_GGUF}"
         )
     writer = gguf.GGUFWriter(output, "llama")
     try:
         writer.add_name(name.rsplit("/", 1)[-1])
-        writer.add_file_type(_FILE_TYPES[quantisation])
+        writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
         writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
         # All that can be refused from the small files is, before the weights are downloaded.
         _write_shape(writer, config)
         factors = _write_rope(name, writer, config)
-        template = files("chat_template.jinja")
-        settings = _json(name, files, "tokenizer_config.json", required=False)
-        if template:
-            settings["chat_template"] = template.read_text("utf-8")
-        write_vocabulary(name, writer, _json(name, files, "tokenizer.json"), settings, config)
-        tensors = _tensors(name, files, config)
-        _write_tensors(name, writer, config, tensors, factors, quantisation, output)
+        write_vocabulary(name, writer, folder, config)
+        fetch_weights()
+        _write_tensors(name, writer, config, _tensors(name, folder, config), factors, output)
     except (KeyError, TypeError, ZeroDivisionError) as error:
         raise InputError(
-            f"The settings of {name} are not those of a Llama model ({error!r}). {_USE_A_GGUF}"
+            f"The settings of {name} are not those of a Llama model ({error!r}). {USE_A_GGUF}"
         ) from error
     finally:
         writer.close()
-
-
-def _json(name: str, files: Files, filename: str, *, required: bool = True) -> dict[str, Any]:
-    path = files(filename)
-    if path is None:
-        if required:
-            raise InputError(f"{name} has no {filename}. {_USE_A_GGUF}")
-        return {}
-    try:
-        return dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError):
-        raise InputError(f"{path} is not a JSON object; delete it and fetch it again.") from None
 
 
 def _heads(config: dict[str, Any]) -> tuple[int, int, int]:
@@ -106,24 +87,24 @@ def _write_rope(name: str, writer: gguf.GGUFWriter, config: dict[str, Any]) -> N
         kept = np.interp(turns, [rope["low_freq_factor"], rope["high_freq_factor"]], [0, 1])
         return (1 / (kept + (1 - kept) / rope["factor"])).astype(np.float32)
     elif kind != "default":
-        raise InputError(f"{name} uses {kind} RoPE scaling, not converted here. {_USE_A_GGUF}")
+        raise InputError(f"{name} uses {kind} RoPE scaling, not converted here. {USE_A_GGUF}")
     return None
 
 
-def _tensors(name: str, files: Files, config: dict[str, Any]) -> dict[str, LocalTensor]:
+def _tensors(name: str, folder: Path, config: dict[str, Any]) -> dict[str, LocalTensor]:
     """The weights under their GGUF names."""
-    index = _json(name, files, "model.safetensors.index.json", required=False)
-    shards = sorted(set(index["weight_map"].values())) if index else ["model.safetensors"]
+    single = "model.safetensors"
+    shards = [single] if (folder / single).is_file() else indexed_weights(folder) or [single]
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     tensors = {}
     for shard in shards:
-        if (path := files(shard)) is None:
-            raise InputError(f"{name} has no {shard}. {_USE_A_GGUF}")
+        if not (path := folder / shard).is_file():
+            raise InputError(f"{name} has no {shard}. {USE_A_GGUF}")
         for original, tensor in list_tensors(path).items():
             if original.endswith("rotary_emb.inv_freq"):
                 continue
             if (new := names.get_name(original, try_suffixes=(".weight", ".bias"))) is None:
-                raise InputError(f"{name} has a tensor {original} that Llama lacks. {_USE_A_GGUF}")
+                raise InputError(f"{name} has a tensor {original} that Llama lacks. {USE_A_GGUF}")
             tensors[new] = tensor
     if config.get("tie_word_embeddings"):
         tensors.pop("output.weight", None)
@@ -158,12 +139,12 @@ def read_tensor(tensor: LocalTensor) -> NDArray[np.float32]:
     return gguf.quants.dequantize(rows, gguf.GGMLQuantizationType[tensor.dtype])
 
 
-def _stored_type(shape: tuple[int, ...], quantisation: str) -> gguf.GGMLQuantizationType:
+def _stored_type(shape: tuple[int, ...]) -> gguf.GGMLQuantizationType:
+    types = gguf.GGMLQuantizationType
     if len(shape) == 1:
-        return gguf.GGMLQuantizationType.F32
-    wanted = gguf.GGMLQuantizationType[quantisation]
-    whole_blocks = shape[-1] % gguf.GGML_QUANT_SIZES[wanted][0] == 0
-    return wanted if whole_blocks else gguf.GGMLQuantizationType.F16
+        return types.F32
+    whole_blocks = shape[-1] % gguf.GGML_QUANT_SIZES[types.Q8_0][0] == 0
+    return types.Q8_0 if whole_blocks else types.F16
 
 
 def _paired_for_rope(values: NDArray[np.float32], head_size: int) -> NDArray[np.float32]:
@@ -178,7 +159,6 @@ def _write_tensors(
     config: dict[str, Any],
     tensors: dict[str, LocalTensor],
     rope_factors: NDArray | None,
-    quantisation: str,
     output: Path,
 ) -> None:
     if rope_factors is not None:
@@ -186,7 +166,7 @@ def _write_tensors(
         writer.add_tensor_info("rope_freqs.weight", shape, rope_factors.dtype, size)
     total = 0
     for key, tensor in tensors.items():
-        kind = _stored_type(tensor.shape, quantisation)
+        kind = _stored_type(tensor.shape)
         size = math.prod(gguf.quant_shape_to_byte_shape(tensor.shape, kind))
         writer.add_tensor_info(key, tensor.shape, np.dtype(np.float32), size, raw_dtype=kind)
         total += size
@@ -200,11 +180,11 @@ def _write_tensors(
     writer.write_ti_data_to_file()
     if rope_factors is not None:
         writer.write_tensor_data(rope_factors)
-    with progress(f"Converting {name} to {quantisation}", total, "B") as bar:
+    with progress(f"Converting {name} to Q8_0", total, "B") as bar:
         for key, tensor in tensors.items():
             values = read_tensor(tensor)
             if ".attn_q." in key or ".attn_k." in key:
                 values = _paired_for_rope(values, _heads(config)[2])
-            data = gguf.quants.quantize(values, _stored_type(tensor.shape, quantisation))
+            data = gguf.quants.quantize(values, _stored_type(tensor.shape))
             writer.write_tensor_data(data)
             bar.advance(data.nbytes)

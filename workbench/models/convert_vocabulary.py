@@ -9,7 +9,9 @@ from typing import Any
 import gguf
 
 from workbench.core.errors import InputError
+from workbench.models.model import read_json
 
+USE_A_GGUF = "Use a GGUF file of it instead, such as owner/repo/file.gguf."
 _BYTE_TOKEN = re.compile(r"<0x[0-9A-F]{2}>")
 _CONTRACTIONS = r"(?i:'s|'t|'re|'ve|'m|'ll|'d)|[^\r\n\p{L}\p{N}]?\p{L}+|"
 _REST = r"| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+"
@@ -28,20 +30,18 @@ _SPLITTERS = {
 
 
 def write_vocabulary(
-    name: str,
-    writer: gguf.GGUFWriter,
-    tokenizer: dict[str, Any],
-    settings: dict[str, Any],
-    config: dict[str, Any],
+    name: str, writer: gguf.GGUFWriter, folder: Path, config: dict[str, Any]
 ) -> None:
+    if not (tokenizer := read_json(folder / "tokenizer.json")):
+        raise InputError(f"{name} has no tokenizer.json. {USE_A_GGUF}")
+    settings = read_json(folder / "tokenizer_config.json")
+    if (template := folder / "chat_template.jinja").is_file():
+        settings["chat_template"] = template.read_text("utf-8")
     model = tokenizer["model"]
     sentencepiece = bool(model.get("byte_fallback"))
     splitter = _SPLITTERS.get(_splitting_steps(tokenizer.get("pre_tokenizer")))
     if "merges" not in model or not (sentencepiece or splitter):
-        raise InputError(
-            f"{name} splits text by a rule that is not converted here. "
-            "Use a GGUF file of it instead, such as owner/repo/file.gguf."
-        )
+        raise InputError(f"{name} splits text by a rule that is not converted here. {USE_A_GGUF}")
     tokens, kinds = _tokens(tokenizer, config["vocab_size"], sentencepiece)
     merges = [pair.split(" ") if isinstance(pair, str) else pair for pair in model["merges"]]
     writer.add_tokenizer_model("llama" if sentencepiece else "gpt2")

@@ -1,6 +1,5 @@
 """Finds the GGUF and MLX models that other programs keep here, from their files alone."""
 
-import json
 import os
 import re
 import sys
@@ -11,7 +10,14 @@ from typing import TYPE_CHECKING, Any
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.models.model import DRAFT_HEAD, Model, is_ollamas, safetensors_in, shard_names
+from workbench.models.model import (
+    DRAFT_HEAD,
+    Model,
+    is_ollamas,
+    read_json,
+    safetensors_in,
+    shard_names,
+)
 
 if TYPE_CHECKING:
     import polars as pl
@@ -116,9 +122,10 @@ def _from_environment(variable: str, default: Path) -> Path:
 
 
 def _read_json(path: Path) -> dict[str, Any]:
+    """Another program's damaged file hides only its own models."""
     try:
-        return dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
+        return read_json(path)
+    except (InputError, OSError):
         return {}
 
 

@@ -6,16 +6,13 @@ from pathlib import Path
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.models import discovery
+from workbench.models import discovery, download
 from workbench.models.model import (
     Format,
     Model,
     ModelSource,
     read_json,
-    safetensors_in,
-    shard_names,
 )
-from workbench.text import hub
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Ungated, under Apache 2.0, quantised by its makers, and small enough for a Mac with 8 GB.
@@ -69,7 +66,7 @@ def _named_gguf(name: str) -> Model | None:
         if held_by != discovery.HUB_CACHE:
             return converted(str(path))
     if match := _HUB_FILE.fullmatch(name):
-        return _downloaded_gguf(match[1], match[2])
+        return Model.from_gguf(download.gguf(match[1], match[2]), discovery.name_of(Path(name)))
     if _HUB_NAME.fullmatch(name) and not name.lower().endswith(".gguf"):
         return converted(name)
     return None
@@ -88,7 +85,7 @@ def mlx_model(source: ModelSource = None) -> Model:
     if folder := _local(name):
         return Model.from_folder(folder, discovery.name_of(folder))
     if _HUB_NAME.fullmatch(name):
-        return Model.from_folder(_downloaded_folder(name), Path(name).name)
+        return Model.from_folder(download.whole(name), Path(name).name)
     raise InputError(
         f"There is no model {name!r:.200}. Give an MLX folder, a hub name, or an installed one "
         "that `wb.find_models()` lists."
@@ -113,7 +110,7 @@ def is_only_for_mlx(source: ModelSource) -> bool:
     folder, name = _local(source), os.fspath(source)
     # Converters put the word in the name, so other models cost no question to the hub.
     if not folder and "mlx" in name.lower() and _HUB_NAME.fullmatch(name) and not is_gguf(name):
-        folder = hub.download(name, "config.json", revision="main").parent
+        folder = download.config(name)
     config = read_json(folder / "config.json") if folder else {}
     return isinstance(config.get("quantization"), dict)
 
@@ -144,39 +141,6 @@ def caveat(name: str) -> str:
     )
 
 
-def _downloaded_folder(repo: str) -> Path:
-    """The weights come last, so a folder that has them is whole and needs no network."""
-    folder = hub.download(repo, "config.json", revision="main").parent
-    if safetensors_in(folder) and (folder / "tokenizer.json").is_file():
-        return folder
-    revision = {"revision": folder.name}
-    hub.download(repo, "tokenizer.json", **revision)
-    for name in ("tokenizer_config.json", "generation_config.json", "chat_template.jinja"):
-        _hub_file(repo, name, **revision)
-    if not _hub_file(repo, "model.safetensors", **revision):
-        index = _hub_file(repo, "model.safetensors.index.json", **revision)
-        shards = read_json(index).get("weight_map", {}).values() if index else []
-        for shard in sorted(set(shards)):
-            if Path(shard).name == shard:  # An index could name any path.
-                hub.download(repo, shard, **revision)
-    return folder
-
-
-def _downloaded_gguf(repo: str, filename: str) -> Model:
-    names = shard_names(filename)
-    files = [hub.download(repo, name) for name in names]
-    if len(files) > 1 and files != [files[0].with_name(Path(name).name) for name in names]:
-        # llama.cpp finds the other parts by their names, beside the first.
-        folder = store.cache_dir() / "models" / store.key_of(repo, names[0])[:16]
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, file in zip(names, files, strict=True):
-            link = folder / Path(name).name
-            link.unlink(missing_ok=True)
-            link.symlink_to(os.path.relpath(file.resolve(), folder.resolve()))
-        files = [folder / Path(names[0]).name]
-    return Model.from_gguf(files[0], discovery.name_of(Path(filename)))
-
-
 def converted_name(source: str) -> str:
     return f"{Path(source).name}-Q8_0"
 
@@ -189,28 +153,15 @@ def converted(source: str) -> Model:
         kinds = (".json", ".jinja", ".safetensors")
         identity = {f.name: store.file_hash(f) for f in folder.iterdir() if f.suffix in kinds}
 
-    def files(filename: str) -> Path | None:
-        if Path(filename).name != filename:  # An index of shards could name any path.
-            return None
-        if folder:
-            return folder / filename if (folder / filename).is_file() else None
-        return _hub_file(source, filename)
-
     def make(output: Path) -> None:
         from workbench.models.convert import convert
 
-        convert(source, files, output)
+        if folder:
+            convert(source, folder, output)
+        else:
+            fetched = download.settings(source)
+            convert(source, fetched, output, lambda: download.weights(source, fetched))
 
     name = converted_name(source)
     key = store.key_of(identity, "Q8_0", _CONVERTER_VERSION)[:16]
     return Model.from_gguf(store.stored("models", key, f"-{name}.gguf", make), name)
-
-
-def _hub_file(repo: str, filename: str, **revision: str) -> Path | None:
-    """None if the hub answers that there is no such file. Being offline is still an error."""
-    try:
-        return hub.download(repo, filename, **revision)
-    except InputError:
-        if filename == "config.json":
-            raise  # Its message covers a mistyped name.
-        return None

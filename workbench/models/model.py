@@ -262,6 +262,15 @@ def safetensors_in(folder: Path) -> tuple[Path, ...]:
     return tuple(files) if len(files) >= wanted else ()
 
 
+def indexed_weights(folder: Path) -> list[str]:
+    """The names of the shards that a folder's index lists, if it has one."""
+    index = folder / "model.safetensors.index.json"
+    shards = sorted(set(read_json(index).get("weight_map", {}).values()))
+    if any(Path(shard).name != shard for shard in shards):
+        raise InputError(f"{index} names a file outside its folder; fetch the model again.")
+    return shards
+
+
 def read_json(path: Path) -> dict[str, Any]:
     """A model's file of settings. Empty if there is no such file."""
     try:

@@ -31,7 +31,7 @@ class MlxSession(StepwiseSession):
     name, format = MLX, "mlx"
     version = staticmethod(mlx.version)
     batch = 512
-    _position: int
+    _position = 0
     _lent: Any = None  # a network that its owner has loaded already
 
     def __init__(
@@ -76,7 +76,7 @@ class MlxSession(StepwiseSession):
         self.model.require_room(ctx)
         self.vocab_size, self._caches = self.model.vocab_size, cache
         self._network = self._read_network() if self._lent is None else self._lent
-        self.reset()
+        self._empty_cache()
         self.can_roll_back = cache.can_trim_prompt_cache(self._layers)
         # As mlx-lm does, or macOS may page a large model out between tokens.
         owned.enter_context(wired_limit(self._network))
@@ -129,7 +129,6 @@ class MlxSession(StepwiseSession):
 
     def generation_ms(self, tokens: int, *, limit_s: float = math.inf) -> float:
         """As mlx-lm generates: each pass is built while the one before it runs."""
-        self._require_loaded()
         mx, before = self._mx, self.checkpoint()
         self._require_space(self._position, tokens)
         with mx.stream(self._device):
@@ -171,6 +170,7 @@ class MlxSession(StepwiseSession):
         return True
 
     def checkpoint(self) -> Checkpoint:
+        self._require_loaded()
         # A copy of an MLX array shares its memory until one of the two is written to.
         layers = enumerate(self._layers)
         copies = {at: copy.deepcopy(one) for at, one in layers if not self._keeps_everything(one)}
@@ -188,6 +188,10 @@ class MlxSession(StepwiseSession):
         self._position, self._last_pass = checkpoint.position, 0
 
     def reset(self) -> None:
+        self._require_loaded()
+        self._empty_cache()
+
+    def _empty_cache(self) -> None:
         self._layers = self._caches.make_prompt_cache(self._network)
         self._position = self._last_pass = 0
 
