@@ -8,8 +8,6 @@ from typing import Any, Literal, Self, cast, get_args
 import polars as pl
 
 ORIGIN = ("device", "engine")
-# Drafting never uses a GPU, wherever the model runs.
-DRAFTING = {"device": "CPU", "engine": "the workbench's C library"}
 
 Kind = Literal["measured", "published", "estimated", "typed in"]
 KINDS = get_args(Kind)

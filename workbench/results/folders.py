@@ -21,8 +21,7 @@ from workbench.core.formats import counted
 from workbench.core.host import describe
 from workbench.core.host.memory import total_bytes
 from workbench.core.provenance import ORIGIN
-from workbench.core.store import make_way, read_at_most, user_path
-from workbench.core.store import write_file as write_file
+from workbench.core.store import make_way, read_at_most, user_path, write_file
 from workbench.results import dependencies, migration, saving
 from workbench.results.csv_files import column_types, flattened, from_csv, from_edited, to_csv
 from workbench.results.privacy import anonymous, anonymous_frame

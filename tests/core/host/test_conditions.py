@@ -30,6 +30,7 @@ def mac(monkeypatch):
     monkeypatch.setattr(conditions, "sys", type("sys", (), {"platform": "darwin"}))
     monkeypatch.setattr(conditions, "output_of", pmset)
     monkeypatch.setattr(conditions, "busy_cores", busy_cores)
+    monkeypatch.setattr(conditions.engine_build, "running", lambda: False)
     monkeypatch.setattr(conditions, "_readings", {})
     monkeypatch.setattr(conditions, "_POWER_SECONDS", -1)
     return state
@@ -46,9 +47,7 @@ def replay():
 
 
 def curve():
-    session = FakeSession(wandering)
-    session.vocab_size = 13
-    return measure_curve(session, [0], 4, 1)
+    return measure_curve(FakeSession(wandering), [0], 4, 1)
 
 
 def benchmark():

@@ -155,6 +155,7 @@ def test_a_mac_that_is_busy_on_battery_and_in_low_power_mode(monkeypatch):
     monkeypatch.setattr(sys, "platform", "darwin")
     monkeypatch.setattr(conditions, "output_of", lambda *a: ON_BATTERY if "batt" in a else low)
     monkeypatch.setattr(conditions, "processor", lambda: from_sysctl(M4_PRO))
+    monkeypatch.setattr(conditions.engine_build, "running", lambda: False)
     monkeypatch.setattr(conditions, "busy_cores", lambda: 6.0)
     busy, battery, mode = conditions.cautions()
     assert "busy" in busy and "battery" in battery and "Low-power" in mode
