@@ -47,14 +47,13 @@ def test_thread_counts_mark_each_kind_of_core(monkeypatch):
     assert bandwidth.thread_counts() == [1, 2, 4, 8, 10, 14]
 
 
-def test_eviction_drops_one_file_and_harms_none(tmp_path):
+def test_eviction_drops_one_file_and_harms_none(tmp_path, in_memory):
+    if in_memory(tmp_path):
+        pytest.skip("this file system lives in memory")
     ours, other, content = tmp_path / "ours", tmp_path / "other", np.random.bytes(1 << 20)
     for file in (ours, other):
         file.write_bytes(content)
-    try:
-        page_cache.evict(ours)
-    except UnavailableError:
-        pytest.skip("this file system lives in memory")
+    page_cache.evict(ours)
     assert page_cache.resident_share(ours) < 0.05 < 0.9 < page_cache.resident_share(other)
     page_cache.warm(ours)
     assert page_cache.resident_share(ours) > 0.9 and ours.read_bytes() == content

@@ -1,6 +1,7 @@
 import json
 import re
 import shlex
+import shutil
 import sys
 from types import SimpleNamespace
 
@@ -16,6 +17,7 @@ from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.core.host import conditions
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.progress import reporting_to
+from workbench.core.store import cache_dir
 from workbench.hardware import bandwidth, loading
 from workbench.hardware import survey as survey_module
 from workbench.hardware.survey import PARTS
@@ -52,11 +54,16 @@ def survey(model, ids):
     return wb.survey_machine(model, corpus=ids)
 
 
-def test_every_part_is_measured_or_says_why(survey):
+def test_every_part_is_measured_or_says_why(survey, in_memory):
     verdicts = survey.table("verdicts")
     assert verdicts["part"].to_list() == list(PARTS)
     missing = verdicts.filter(~pl.col("measured"))
-    assert set(missing["part"]) <= {"gpu_layers", "build", "start"}
+    lacking = {
+        "gpu_layers": not device.gpu(),
+        "start": in_memory(cache_dir()),
+        "build": not shutil.which("llama-bench"),
+    }
+    assert missing["part"].to_list() == [part for part, so in lacking.items() if so]
     assert all(verdict.startswith("Not measured: The") for verdict in missing["verdict"])
 
 
@@ -72,8 +79,6 @@ def test_sweeps_have_spread_and_go_past_the_cores(survey):
 
 
 def test_it_leaves_no_file_behind(survey):
-    from workbench.core.store import cache_dir
-
     assert not list(cache_dir().glob(".workbench-partial-*"))
 
 

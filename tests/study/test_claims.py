@@ -99,9 +99,17 @@ def test_one_repeat_or_a_typed_speed_proves_nothing(recorded):
 
 
 def test_without_tables_every_claim_says_why(recorded):
-    for row in judged(recorded, stages=pl.DataFrame({"other": [1]})).values():
-        assert row["note"]
-        assert row["verdict"] == NOT_TESTABLE or row["basis"].startswith("computed")
+    ledger = judged(recorded, stages=pl.DataFrame({"other": [1]}))
+    assert all(row["note"] for row in ledger.values())
+    need_no_run = {name for name, row in ledger.items() if row["verdict"] != NOT_TESTABLE}
+    assert need_no_run == {"140-from-four", "sorted", "mapped"}
+
+
+def test_a_speed_from_another_machine_judges_nothing(recorded):
+    tables = {name: recorded.tables[name] for name in ("stages", "generation")}
+    assert judged(recorded, **tables)["formula-stock"]["measured"] > 0
+    tables["generation"] = tables["generation"].with_columns(machine=pl.lit("another"))
+    assert judged(recorded, **tables)["formula-stock"]["verdict"] == NOT_TESTABLE
 
 
 def test_a_constmap_holds_no_keys_and_a_llama_file_all():
