@@ -4,7 +4,7 @@ import numbers
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -78,7 +78,9 @@ def summarise_followers(counts: pl.DataFrame) -> pl.DataFrame:
 
 
 def corpus_or_cache(source: CorpusSource | Cache, **corpus_options: Any) -> Corpus | Cache:
-    return _as_cache(source) or corpus(cast(CorpusSource, source), **corpus_options)
+    if isinstance(source, Cache):
+        return source
+    return _as_cache(source) or corpus(source, **corpus_options)
 
 
 def _as_cache(source: object) -> Cache | None:

@@ -33,7 +33,9 @@ class Subject:
 
 def subjects(corpora: Any, texts: Corpora | None, tokenizers: Tokenizers | None) -> list[Subject]:
     """Opens them all, so that a mistake in the last does not wait for the others' measurements."""
-    sources = _named(corpora, "corpora") if isinstance(corpora, Mapping) else {None: corpora}
+    sources: dict[Any, Any] = {None: corpora}
+    if isinstance(corpora, Mapping):
+        sources = _named(corpora, "corpora")
     chosen: dict[Any, Any] = {None: None}
     if tokenizers is not None:
         chosen = {name: tokenizer(one) for name, one in _named(tokenizers, "tokenizers").items()}
@@ -61,10 +63,10 @@ def _labels(
     made_by = opened.tokenizer
     return {
         "corpus": name or opened.name,
-        "tokenizer": tokenizer_name or (made_by and made_by.name),
+        "tokenizer": tokenizer_name or (made_by.name if made_by else None),
         "corpus_hash": opened.content_hash,
-        "tokenizer_hash": made_by and made_by.fingerprint,
-        "text_hash": text and text.content_hash,
+        "tokenizer_hash": made_by.fingerprint if made_by else None,
+        "text_hash": text.content_hash if text else None,
     }
 
 
