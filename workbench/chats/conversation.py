@@ -63,7 +63,7 @@ def as_messages(messages: Messages) -> list[Message]:
             'Expected text, or a list of messages like {"role": "user", "content": "..."}, '
             f"not {messages!r:.80}."
         )
-    return [dict(message) for message in messages]
+    return [dict(message) for message in messages if isinstance(message, Mapping)]
 
 
 def _is_message(item: object) -> bool:

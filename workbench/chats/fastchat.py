@@ -66,12 +66,12 @@ def joined(path: Path, rows: Iterable[Row], question_files: list[Path]) -> Itera
             f"{path} holds FastChat answers without their questions. {choice}"
             "Give the file of questions too."
         )
-    questions = _by_id(question_files[0])
+    questions = {key: row.value for key, row in _by_id(question_files[0]).items()}
     for place, row in rows:
         if (answers := _answer_turns(row)) is None:
             yield Row(place, row)
             continue
-        _, question = questions.get(str(row.get("question_id")), ("", {}))
+        question = questions.get(str(row.get("question_id")), {})
         if not isinstance(asked := question.get("turns"), list) or len(asked) < len(answers):
             yield Row(place, Damaged(place, f"Its question is not in {question_files[0].name}."))
             continue

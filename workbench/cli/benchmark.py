@@ -22,8 +22,12 @@ def benchmark(
     repeats: Annotated[int, typer.Option(min=1, help="Rounds; every arm runs in each.")] = 3,
     llama: Annotated[bool, typer.Option(help="Race llama.cpp's tools if on PATH.")] = True,
     build: Annotated[bool, typer.Option(help="Race llama-lookup-create too.")] = True,
-    headroom: Annotated[
-        bool, typer.Option(help="Add memory latency and, with valgrind, the work in a step.")
+    with_headroom: Annotated[
+        bool,
+        typer.Option(
+            "--headroom/--no-headroom",
+            help="Add memory latency and, with valgrind, the work in a step.",
+        ),
     ] = False,
     tokenizer: options.TokenizerName = None,
     model: options.ModelName = None,
@@ -33,8 +37,8 @@ def benchmark(
     import workbench as wb
     from workbench.core.binding import build_record
     from workbench.core.provenance import MEASURED_DRAFTING, ran_on
-    from workbench.study import headroom as limits
     from workbench.study.benchmark import static_and_replayed
+    from workbench.study.headroom import headroom
     from workbench.study.programs import llama_build
     from workbench.study.race import Race, model_for_tools, ratios
     from workbench.study.replay import Replay
@@ -50,8 +54,8 @@ def benchmark(
         print_aside(f"Not racing llama.cpp: {reason}.")
     raced = Race(whole, replay, gguf, build).run(repeats)
     tables = {"ratios": ratios(raced).to_dicts()}
-    if headroom:
-        tables |= limits.headroom(whole, replay)
+    if with_headroom:
+        tables |= headroom(whole, replay)
 
     machine, rival = wb.machine(), llama_build() if gguf else None
     origin = {"device": MEASURED_DRAFTING.device, "engine": MEASURED_DRAFTING.engine}

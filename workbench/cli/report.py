@@ -1,22 +1,21 @@
 """`workbench report`"""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from workbench.cli import options
 from workbench.cli.output import print_json, print_table
-from workbench.core import settings
+from workbench.core.formats import number, percent
+from workbench.core.settings import quick_mode
 
 app = typer.Typer()
 
 
 @app.command()
 def report(
-    output: Annotated[Path, options.output_option("DIR", "Where the report goes.")] = Path(
-        "report"
-    ),
+    output: Annotated[Path, options.output_option("DIR", "Where it goes.")] = Path("report"),
     quick: options.Quick = False,
     corpus: Annotated[str, typer.Option("--corpus", help=options.CORPUS_HELP)] = "stdlib",
     tokenizer: options.TokenizerName = None,
@@ -37,7 +36,6 @@ def report(
 ) -> None:
     """Measure followers, stages and the Amdahl share, and write them up as one HTML page."""
     import workbench as wb
-    from workbench.core.formats import number, percent
     from workbench.core.store import user_path
     from workbench.models import engines
     from workbench.publish.report import PAGE, write_report
@@ -48,13 +46,18 @@ def report(
         corpus, tokenizer=vocabulary, column=column, encoding=encoding, reading=reading
     )
     folder = user_path(output)
-    with settings.quick_mode(quick):
+    with quick_mode(quick):
         summary = write_report(
             folder, opened, model=chosen, tokens_per_s=tokens_per_s, engine=engine, label=label
         )
     if as_json:
         print_json(summary)
         return
+    _print_summary(summary)
+    print(f"Wrote {output / PAGE} and {output / 'results.json'}.")
+
+
+def _print_summary(summary: dict[str, Any]) -> None:
     followers, amdahl = summary["followers"], summary["amdahl"]
     largest = max(row["static_mb"] for row in summary["stages"])
     shares = {row["stage"]: 100 * row["share"] for row in amdahl["stages"]}
@@ -81,4 +84,3 @@ def report(
         print(f"\nThe share is for {amdahl['model']} at {speed} ({origin}).")
     if amdahl["caveat"]:
         print(f"{amdahl['caveat']} Name your own with --model.")
-    print(f"Wrote {output / PAGE} and {output / 'results.json'}.")
