@@ -69,9 +69,8 @@ class TestAdvisor:
             0
         )
         expect(notebook.page.locator(".wb-verdict", has_text="free-chat alone")).to_have_count(1)
-        verdict = re.compile(r"^\s*(Turn it on|Leave it off|Cannot tell yet)\.")
+        verdict = re.compile("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2")
         expect(notebook.widget("answer")).to_contain_text(verdict)
-        expect(notebook.widget("answer")).to_contain_text("SmolLM2")
         expect(notebook.widget("answer")).to_contain_text("is a demonstration")
 
     def test_the_viewer_follows_its_controls(self, notebook):

@@ -54,7 +54,7 @@ def test_the_pick_outlasts_the_picker(home):
     assert second.choice.index == 1 and wb.model(second.value).path == blob
     blob.unlink()
     with pytest.raises(InputError, match="no model"):
-        wb.widgets.model_picker().can_run()
+        wb.model(wb.widgets.model_picker().value)
     second.choice.index = 0
     assert wb.widgets.model_picker().value is None
     (home / "ours/picked-model.json").write_text("[")

@@ -2,11 +2,8 @@ import json
 import shutil
 import zipfile
 
-import pytest
-
 import workbench as wb
 from tests.support import ROOT, run_cli
-from workbench.cli.room import room
 
 
 def hand_in(number, name=None):
@@ -50,9 +47,8 @@ def test_an_untidy_folder_gives_one_page(tmp_path):
     }.items():
         (folder / name).write_text(text)
     page.write_text("mine")
-    with pytest.warns(UserWarning, match="kept-1"):
-        room([folder], page)
-    room([folder], page)
+    assert "kept-1" in run_cli("room", folder, "-o", page).stderr
+    assert "Skipped in/bad.zip" in run_cli("room", folder, "-o", page).stderr
     assert [path.read_text() for path in tmp_path.glob("*kept*")] == ["mine"]
     html = page.read_text()
     for expected in (

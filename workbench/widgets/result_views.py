@@ -39,7 +39,7 @@ def _advice(advice: Advice) -> Html:
     if advice.runs is not None:
         sources["measured"] = f"the leaders' real runs, on {machine()['label']}"
     return answer(
-        f"{outcome}.",
+        f"{outcome}, for {advice.model_name}." if advice.model_name else f"{outcome}.",
         *(
             div("verdict", div("bold", heading), with_code(text.removeprefix(f"{outcome}. ")))
             for heading, text in advice.paragraphs()

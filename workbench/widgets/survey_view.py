@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 import polars as pl
 from IPython.display import display
 
-from workbench.hardware import fits, verdicts
+from workbench.hardware import fits
 from workbench.hardware.survey import Survey
 from workbench.hardware.surveyor import PartResult
 from workbench.plot import machine_figures
@@ -61,7 +61,7 @@ def _by_tier(frame: pl.DataFrame) -> list[dict[str, object]]:
         {
             "Memory": tier,
             "Usable, GB": rows["usable_gb"][0],
-            **{f"Largest with {of}": name for of, name in verdicts.largest_fitting(rows).items()},
+            **{f"Largest with {of}": name for of, name in fits.largest_fitting(rows).items()},
             "Can build the cache": rows["can_build"].all(),
         }
         for (tier,), rows in frame.group_by("tier", maintain_order=True)

@@ -43,7 +43,7 @@ def write(name: str, folder: store.PathLike, contents: dict[str, Any]) -> Path:
         return all(earlier[key] == record[key] for key in ("name", "machine"))
 
     store.make_way(path, is_earlier)
-    return folders.write_file(path, json.dumps(record).encode())
+    return store.write_file(path, json.dumps(record).encode())
 
 
 def parse(content: bytes) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from statistics import median
@@ -9,11 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from workbench.core import statistics
+from workbench.core import statistics, store
 from workbench.core.errors import InputError, WorkbenchError
 from workbench.core.formats import number
 from workbench.drafting.stages import STAGES
 from workbench.plot import frames
+from workbench.publish.pages import render
 from workbench.publish.workshop.hand_ins import NAME_LENGTH, Pile
 from workbench.widgets.answers import gains_by_change
 
@@ -27,6 +29,7 @@ QUESTIONS = {
     "6": ("How fast is the mended search, against precheck?", "×"),
 }
 _PEOPLE = 200
+_TITLE = b"<title>The room: predictions and results</title>"
 _DAMAGED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
@@ -40,6 +43,36 @@ class Attendee:
     found: dict[str, str]
     us_per_drafted: dict[str, float]
     speed_up: statistics.Estimate | None
+
+
+def write_room(
+    hand_ins: Sequence[store.PathLike], output: store.PathLike, on_skip: Callable[[str], None]
+) -> tuple[int, int]:
+    """Writes the page, and returns how many hand-ins it shows and how many files it skipped.
+
+    `on_skip` is told of each skipped file and why, in words that are safe to print.
+    """
+    pile = Pile([store.user_path(path) for path in hand_ins])
+    pile.files = {name: content for name, content in pile.files.items() if not _is_page(content)}
+    people = attendees(pile)
+    skipped = [f"{file}: {why}".encode(errors="replace").decode() for file, why in pile.skipped]
+    for line in skipped:
+        on_skip("".join(filter(str.isprintable, line)))
+    if not people:
+        raise InputError(
+            "Found no hand-in. Name the folder that holds the hand-in-NAME.json files."
+        )
+    page = render(
+        "room.html", people=people, questions=QUESTIONS, overview=overview, skipped=skipped
+    )
+    output = store.user_path(output)
+    store.make_way(output, lambda path: _is_page(path.read_bytes()))
+    store.write_file(output, page.encode())
+    return len(people), len(skipped)
+
+
+def _is_page(content: bytes) -> bool:
+    return _TITLE in content[:400]
 
 
 def attendees(pile: Pile) -> list[Attendee]:
