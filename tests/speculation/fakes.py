@@ -3,13 +3,17 @@
 import numpy as np
 
 import workbench as wb
-from workbench.chats.requests import Request
+from tests.support import ROOT
+from workbench.chats.transcript import Transcript
 from workbench.models.curve import VerifyCurve
-from workbench.models.stepwise import Session
-from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.runs.generate import speculate
+from workbench.models.model import Model
+from workbench.models.sampling import GREEDY
+from workbench.models.stepwise import StepwiseSession
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.runs.loop import Run
 
 VOCABULARY = 512
+RELEASED_CURVE = ROOT / "tests/released/verify_curve/version_1.json"
 GENTLE = VerifyCurve.of([10 + drafted for drafted in range(65)])
 EAGER = {
     "adaptive": {},
@@ -24,17 +28,25 @@ EAGER = {
 }
 
 
-class FakeSession(Session):
+class FakeSession(StepwiseSession):
     """`choose(history, batch_size)` is the model. `calls` records what was asked of it."""
 
     batch, vocab_size = 512, 13
-    device, engine = "Metal", "fake engine 1"
-    model = type("Model", (), {"name": "fake"})
+    name, device = "fake engine", "Metal"
 
     def __init__(self, choose, *, rolls_back=True, admits_it=True, ctx=10_000):
-        self.choose, self.ctx, self._rolls_back = choose, ctx, rolls_back
+        super().__init__(Model("fake", {}, 0))
+        self.choose, self._rolls_back = choose, rolls_back
         self.can_roll_back = rolls_back or not admits_it
         self.tokens, self.calls = [], []
+        self.load(ctx)
+
+    @staticmethod
+    def version():
+        return "1"
+
+    def _open(self, ctx, owned):
+        pass
 
     @property
     def position(self):
@@ -67,9 +79,6 @@ class FakeSession(Session):
     def reset(self):
         self.tokens = []
 
-    def close(self):
-        pass
-
 
 def wandering(history, _batch):
     """Mostly repeats itself. It reads the whole history, so one stale token derails it."""
@@ -93,12 +102,13 @@ def knowing(text, right=None):
 
 
 def transcript(prompt, answer, workload="prompt"):
-    return Request(tuple(prompt), len(answer), answer=tuple(answer), workload=workload)
+    return Transcript(tuple(prompt), len(answer), answer=tuple(answer), workload=workload)
 
 
-def run(session, prompt, drafter, max_tokens, ends=()):
-    request = Request(tuple(prompt), max_tokens, frozenset(ends))
-    return speculate(session, request, wb.drafter(drafter), TargetModel(GENTLE))[0]
+def run(session, prompt, drafter, max_tokens, ends=(), sampling=GREEDY):
+    request = Transcript(tuple(prompt), max_tokens, frozenset(ends))
+    made = Run(request, wb.drafter(drafter), Target(GENTLE), session, sampling, reasons=True)
+    return made.read_prompt().finish()
 
 
 def drafts(name, history, **settings):

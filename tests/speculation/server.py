@@ -2,8 +2,8 @@
 
 from contextlib import contextmanager
 
-from workbench.chats.requests import Request
-from workbench.models.server.engine import ServerEngine
+from workbench.chats.transcript import Transcript
+from workbench.models.server.session import ServerSession
 
 
 @contextmanager
@@ -15,7 +15,11 @@ def llama_server(_program, model, flags):
         done = server.complete(
             prompt, max_tokens, temperature=0, cache_prompt=False, logit_bias=bias
         )
-        return Request(tuple(prompt), max_tokens, answer=done.tokens), done.drafted, done.accepted
+        return (
+            Transcript(tuple(prompt), max_tokens, answer=done.tokens),
+            done.drafted,
+            done.accepted,
+        )
 
-    with ServerEngine(model, threads=1).serve(1024, f"-np 1 --no-warmup {flags}") as server:
+    with ServerSession(model, threads=1).serve(1024, f"-np 1 --no-warmup {flags}") as server:
         yield complete

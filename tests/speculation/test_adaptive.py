@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 import json
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,19 +10,19 @@ import pytest
 
 import workbench as wb
 from data.make import adaptive_weights, drafter_study, public_answers
-from tests.speculation.fakes import GENTLE, drafts, transcript
+from tests.speculation.fakes import GENTLE, RELEASED_CURVE, drafts, transcript
 from workbench.chats import workloads
-from workbench.chats.requests import read_transcripts, write_transcripts
+from workbench.chats.transcript import read_transcripts, write_transcripts
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.drafting.caches.operations import cache_from_counts
 from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor.ranking import rank
 from workbench.speculation.drafters import memory, primer
 from workbench.speculation.drafters.adaptive import Adaptive
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs.loop import Run
 
-RECORDED_CPU = VerifyCurve.from_json(Path(__file__).with_name("curve_v1.json").read_text())
+RECORDED_CPU = VerifyCurve.from_json(RELEASED_CURVE.read_text())
 CURVES = {
     "recorded CPU": RECORDED_CPU,
     "nearly flat": [10 + 0.05 * drafted for drafted in range(65)],
@@ -35,7 +34,7 @@ COPYING = transcript([*PASSAGE, 1], PASSAGE)
 
 
 def lengths(request, curve):
-    run = Run(request, wb.drafter("adaptive"), TargetModel(VerifyCurve.of(curve))).finish()
+    run = Run(request, wb.drafter("adaptive"), Target(VerifyCurve.of(curve))).finish()
     return [len(step.draft) for step in run.steps]
 
 
@@ -44,7 +43,7 @@ def lengths(request, curve):
 def test_it_meets_its_targets_on_prompts_that_it_was_not_fitted_on(name, tmp_path):
     curve, file = VerifyCurve.of(CURVES[name]), tmp_path / "unfitted.jsonl"
     write_transcripts(file, UNFITTED, "the default model")
-    ranking = rank(UNFITTED, drafter_study.contenders(curve, file), TargetModel(curve))
+    ranking = rank(UNFITTED, drafter_study.contenders(curve, file), Target(curve))
     means = ranking.group_by("drafter", "settings").agg(
         pl.col("predicted_speedup").log().mean().exp()
     )
@@ -114,7 +113,7 @@ def test_it_repeats_a_replacement_that_it_has_seen():
 
 def test_the_ceiling_is_never_rejected():
     request = read_transcripts(workloads.TUNING)[0]
-    totals = Run(request, wb.drafter("ceiling"), TargetModel(GENTLE)).finish().totals()
+    totals = Run(request, wb.drafter("ceiling"), Target(GENTLE)).finish().totals()
     assert totals["drafted"] == totals["accepted"] > 50
 
 
@@ -143,7 +142,7 @@ def test_fitting_sees_nothing_that_it_is_judged_on(tokenizer, tmp_path):
     assert small == FITTED
     assert not {one.prompt for one in FITTED} & {one.prompt for one in UNFITTED}
     tuning, held_out = (
-        {str(one.turns) for group in workloads.built_in(split).values() for one in group}
+        {str(one.messages) for group in workloads.built_in(split).values() for one in group}
         for split in ("tuning", "held-out")
     )
     assert not tuning & held_out
@@ -239,6 +238,7 @@ def test_a_drafter_outlives_the_cache_of_primers(tokenizer):
     assert tokenizer.decode(drafter.guesses(1)[0]) == " role"
 
 
+@pytest.mark.usefixtures("engine")
 @pytest.mark.filterwarnings("ignore:The machine is busy")
 def test_only_real_answers_are_remembered(tiny, tmp_path):
     file = tmp_path / "answers"

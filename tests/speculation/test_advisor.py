@@ -1,7 +1,6 @@
 """Predictions, intervals and verdicts, on inputs whose right answer is known."""
 
 import dataclasses
-import random
 import re
 
 import numpy as np
@@ -11,12 +10,13 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE, FakeSession, knowing, reciting, transcript
 from workbench.core.errors import InputError
+from workbench.core.provenance import TYPED
 from workbench.core.statistics import estimate
 from workbench.models.curve import VerifyCurve
-from workbench.models.measure_curve import without_drift
 from workbench.plot import speculation_figures
 from workbench.speculation.advisor.ranking import rank, with_measurements
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.comparison import Comparison
 from workbench.speculation.runs.loop import Step
@@ -45,20 +45,6 @@ def test_a_stall_in_a_replay_is_not_charged_to_the_drafter():
     assert simulate.predicted_ms(steps, GENTLE) == 3 * (10 + 1)
 
 
-def test_a_cliff_survives_drift_and_outliers():
-    truth = np.array([[10.0 + size + 15 * (size > 8) for size in range(1, 25)]]) * [[1], [1.3]]
-    chance, samples = random.Random(0), []
-    for row in (0, 1) * 3:
-        for size in chance.sample(range(1, 25), 24):
-            drift = 1 + 0.25 * np.sin(len(samples) / 7.64)
-            stall = 4 if len(samples) == 50 else 1
-            samples.append((row, size, truth[row, size - 1] * drift * stall))
-    found = without_drift(samples)
-    shape_error = np.abs(np.log(found / truth) - np.log(found / truth).mean(axis=1, keepdims=True))
-    assert np.median(shape_error) < 0.03
-    assert (found[:, 8] / found[:, 7]).tolist() == pytest.approx([34 / 18] * 2, rel=0.1)
-
-
 @pytest.mark.parametrize("rolls_back", [True, False])
 def test_arms_that_take_turns_do_what_the_replay_predicts(rolls_back):
     text = [*EDITED.prompt, *EDITED.answer]
@@ -70,8 +56,8 @@ def test_arms_that_take_turns_do_what_the_replay_predicts(rolls_back):
 
     # The model disagrees with every token, and the pinned run must not care.
     session = Watched(reciting([]), rolls_back=rolls_back)
-    arms = [wb.drafter(name, **settings) for name, settings in ({"none": {}} | EAGER).items()]
-    target = TargetModel(dataclasses.replace(GENTLE, replays=not rolls_back))
+    arms = [Setting.of(name, **settings) for name, settings in ({"none": {}} | EAGER).items()]
+    target = Target(dataclasses.replace(GENTLE, replays=not rolls_back))
     runs = run_pinned(session, [EDITED], {"<edit>": arms}, target, repeats=2)
     predicted = rank([EDITED], arms, target)
     counts = ["drafter", *simulate.COUNTS]
@@ -102,7 +88,7 @@ def runs_of(**times):
     ]
     same = {"model": "m", "workload": "w", "settings": "", "state": "isolated", "stage": None}
     same |= dict.fromkeys(("tokens", "steps", "drafted", "accepted", "draft_ms", "draft_share"), 1)
-    return pl.DataFrame([row | same | {"source": "made up"} for row in rows])
+    return pl.DataFrame([row | same | TYPED.cells() for row in rows])
 
 
 def test_pairing_by_repeat_sees_a_small_gain_through_drift():
@@ -198,8 +184,8 @@ def test_a_warm_servers_real_run_meets_the_requests_that_its_forecast_met():
     # The last answer repeats one of another workload, which only a server has seen.
     texts = [transcript([1, 2], PASSAGE, "a"), transcript([3, 4], other, "b")]
     texts += [transcript([5, 6], other, "a")]
-    arms = [wb.drafter("none"), wb.drafter("ngram-mod", state="server", **EAGER["ngram-mod"])]
-    target, columns = TargetModel(GENTLE), ["workload", "drafter", *simulate.COUNTS]
+    arms = [Setting.of("none"), Setting.of("ngram-mod", state="server", **EAGER["ngram-mod"])]
+    target, columns = Target(GENTLE), ["workload", "drafter", *simulate.COUNTS]
     runs = run_pinned(FakeSession(reciting([])), texts, {"a": arms, "b": arms}, target, repeats=2)
     predicted = rank(texts, arms, target)
     assert predicted.filter(workload="a", drafter="ngram-mod")["accepted"].item() > 0

@@ -4,18 +4,19 @@ import pytest
 
 import workbench as wb
 from tests.speculation.fakes import GENTLE
-from workbench.chats.requests import Request, Span
+from workbench.chats.transcript import Span, Transcript
 from workbench.core.errors import InputError
 from workbench.plot.breakdown_figures import breakdown as figure_of
 from workbench.speculation.advisor.breakdown import GROUPS, breakdown
-from workbench.speculation.drafters.drafter_type import TargetModel
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 
 SPANS = Span("prose", 0, 3), Span("code", 3, 9)
 # `sevens` takes 4 steps on the first, 1 on the second and 4 on the third.
 LOG = [
-    Request((1,), 99, frozenset(), (0, 1, 2, 7, 7, 3, 7, 7, 4), "chat", "a", 1, spans=SPANS),
-    Request((1,), 99, frozenset(), (0, 7, 5), "chat", "a", 2),
-    Request((1,), 99, frozenset(), (0, 1, 2, 3, 4), "<b>qa", "b", 1),
+    Transcript((1,), 99, frozenset(), (0, 1, 2, 7, 7, 3, 7, 7, 4), "chat", "a", 1, spans=SPANS),
+    Transcript((1,), 99, frozenset(), (0, 7, 5), "chat", "a", 2),
+    Transcript((1,), 99, frozenset(), (0, 1, 2, 3, 4), "<b>qa", "b", 1),
 ]
 
 
@@ -24,7 +25,7 @@ def sevens(history, most):
 
 
 def rows(by, *drafters):
-    return breakdown(LOG, [*map(wb.drafter, drafters or [sevens])], TargetModel(GENTLE), by)
+    return breakdown(LOG, [*map(Setting.of, drafters or [sevens])], Target(GENTLE), by)
 
 
 def test_mean_accepted_tokens_count_the_models_own_and_pool_the_steps():
@@ -81,9 +82,8 @@ def test_an_unknown_group_is_refused():
 def test_a_logs_answer_says_what_it_rests_on_and_when_that_is_too_little(copies, unsure):
     log = [replace(LOG[0], conversation=str(number)) for number in range(copies)]
     frames = [
-        breakdown(log, [wb.drafter(sevens)], TargetModel(GENTLE), by)
-        for by in ("conversation", "kind")
+        breakdown(log, [Setting.of(sevens)], Target(GENTLE), by) for by in ("conversation", "kind")
     ]
-    text = wb.widgets.summary("log", *frames).striptags()
+    text = wb.widgets.log_answer(*frames).striptags()
     assert f"rests on {8 * copies} tokens, and its 95% interval is" in text
     assert ("Cannot tell yet" in text) == unsure

@@ -9,7 +9,8 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE, FakeSession, run, wandering
 from workbench.core.errors import InputError
-from workbench.speculation.drafters.drafter_type import TargetModel
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs.embedded import DraftModel
 
 PROMPT = "one two three, one two three, one two"
@@ -23,11 +24,11 @@ def documented(word):
 
 @pytest.mark.parametrize("name", EAGER)
 def test_from_the_history_alone_it_drafts_as_in_our_loop(name):
-    drafter = wb.drafter(name, **EAGER[name])
-    guess, reused = DraftModel(drafter.fresh(), TargetModel(GENTLE)), np.zeros(400, np.intc)
+    drafter = Setting.of(name, **EAGER[name])
+    guess, reused = DraftModel(wb.drafter(drafter), Target(GENTLE)), np.zeros(400, np.intc)
     accepted = 0
     # The second request goes on from the first, as a chat does.
-    first = run(FakeSession(wandering), [1, 2, 3], drafter.fresh(), 150)
+    first = run(FakeSession(wandering), [1, 2, 3], drafter, 150)
     for ours in (first, run(FakeSession(wandering), [1, 2, 3, *first.output, 5], drafter, 150)):
         text = [*ours.request.prompt, *ours.output]
         steps = [step for step in ours.steps if step.depth < len(text) - 70]  # far from the limit

@@ -1,12 +1,9 @@
 """MLX as an engine, on tiny random models of each kind of cache and once on the default model."""
 
-import json
-
-import numpy as np
 import pytest
-import tokenizers
 
 import workbench as wb
+from tests.models.tiny_mlx import KINDS, write_model
 from tests.speculation.fakes import EAGER, knowing
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.models import engines, locate
@@ -17,41 +14,6 @@ mx = pytest.importorskip("mlx.core")
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 
 PROMPT = "one two three, one two three, one two"
-SHAPE = {"hidden_size": 64, "intermediate_size": 64, "num_hidden_layers": 2, "vocab_size": 257}
-SHAPE |= {"num_attention_heads": 2, "num_key_value_heads": 1, "rms_norm_eps": 1e-5}
-SHAPE |= {"max_position_embeddings": 2048, "eos_token_id": 256, "tie_word_embeddings": False}
-KINDS = {
-    "llama": {},
-    "gemma3_text": {"head_dim": 32, "sliding_window": 8, "sliding_window_pattern": 2},
-    "mamba": {"state_size": 4, "conv_kernel": 4, "time_step_rank": 4}
-    | {"use_bias": False, "use_conv_bias": True},
-    "mixtral": {"num_local_experts": 4, "num_experts_per_tok": 2},
-}
-
-
-def write_model(folder, kind="llama", quantised=False):
-    from mlx import nn
-
-    config = SHAPE | KINDS[kind] | {"model_type": kind}
-    module = pytest.importorskip(f"mlx_lm.models.{kind}")
-    mx.random.seed(0)
-    network = module.Model(module.ModelArgs.from_dict(config))
-    if quantised:
-        config["quantization"] = {"group_size": 32, "bits": 4}
-        nn.quantize(network, **config["quantization"])
-    folder.mkdir(parents=True)
-    network.save_weights(str(folder / "model.safetensors"))
-    (folder / "config.json").write_text(json.dumps(config))
-    as_bytes = tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False)
-    ids = {letter: at for at, letter in enumerate(sorted(as_bytes.alphabet()))}
-    words = tokenizers.Tokenizer(tokenizers.models.BPE(ids, []))
-    words.pre_tokenizer, words.decoder = as_bytes, tokenizers.decoders.ByteLevel()
-    words.add_special_tokens(["<end>"])
-    words.save(str(folder / "tokenizer.json"))
-    template = "{% for m in messages %}{{ m.content }}{% endfor %}"
-    text = {"eos_token": "<end>", "chat_template": template, "tokenizer_class": "TokenizersBackend"}
-    (folder / "tokenizer_config.json").write_text(json.dumps(text))
-    return folder
 
 
 @pytest.fixture(scope="module")
@@ -81,24 +43,6 @@ def test_rejected_guesses_leave_no_trace_in_any_kind_of_cache(folders, kind):
     assert rolls_back == (kind != "mamba") == (made.trace["replayed"].sum() == 0)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_truncation_and_checkpoints_bring_back_the_same_logits(folders, kind):
-    with engines.engine_for(folders[kind], engine="mlx").session(64) as session:
-        session.read_prompt(range(20))
-        start, expected = session.checkpoint(), session.decode([5, 6, 7], logits="all")
-        session.restore(start)
-        session.generation_ms(12)
-        session.time_passes([9, 1])
-        session.decode([5, 90, 91, 92], logits="all")
-        if not session.truncate(21):
-            assert kind == "mamba"
-            session.restore(start)
-            session.decode([5])
-        found = np.concatenate([session.decode([6]), session.decode([7])])
-        assert found == pytest.approx(expected[1:], abs=1e-4)
-        assert session.truncate(10) == (kind in ("llama", "mixtral"))
-
-
 @pytest.mark.parametrize("name", EAGER)
 def test_every_drafter_samples_the_plain_ids(folders, name):
     asked = {"model": folders["llama"], "engine": "mlx", "max_tokens": 40}
@@ -119,7 +63,7 @@ def test_lm_studios_folder_is_listed_timed_and_advised_by_name(tmp_path, monkeyp
     with pytest.warns(WorkbenchWarning, match="reads no MLX model"):
         wb.survey_machine(name, parts=[])
     with pytest.raises(InputError, match="is an MLX model"):
-        locate.model(name)
+        locate.gguf_model(name)
 
 
 def test_what_mlx_cannot_run_is_refused_by_name(tmp_path, tiny):
@@ -155,7 +99,7 @@ def test_the_three_lines_of_the_docs(folders, capsys):
 
 @pytest.mark.model
 def test_the_default_model_gives_the_plain_ids():
-    engine = engines.engine_for(engine="mlx")
+    engine = engines.session_for(None, {"engine": "mlx"})
     asked = {"chat": False, "max_tokens": 12, "drafter": "prompt-lookup"}
     made = wb.generate(PROMPT, model=engine.model, **asked)
     with engine.load(64) as loaded:

@@ -1,23 +1,21 @@
 """Every timing names its device and engine, and a curve is warm and kept apart by them."""
 
-import contextlib
 import json
 import types
-from pathlib import Path
+from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import workbench as wb
-from tests.speculation.fakes import GENTLE, FakeSession, transcript, wandering
-from workbench.core.host import conditions
+from tests.speculation.fakes import GENTLE, RELEASED_CURVE, FakeSession, transcript, wandering
+from tests.support import ROOT
 from workbench.core.progress import reporting_to
-from workbench.core.provenance import DRAFTING, ORIGIN, ran_on, with_origin
+from workbench.core.provenance import MEASURED_DRAFTING, ORIGIN, ran_on
 from workbench.core.statistics import medians
 from workbench.models import measure_curve, stepwise
 from workbench.models.curve import VerifyCurve
 from workbench.models.llama import device
-from workbench.models.llama.engine import LlamaEngine
 from workbench.plot import catalogue, speculation_figures
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
@@ -59,42 +57,11 @@ def test_no_timed_pass_pays_for_compiling_a_kernel(clock):
     assert VerifyCurve.from_json(curve.to_json()) == curve
 
 
-@pytest.mark.parametrize(
-    ("module", "name", "changed"),
-    [
-        (LlamaEngine, "version", "2"),
-        (device, "gpu", device.Gpu("Metal", 0)),
-        (conditions, "power", ("mains", "low")),
-    ],
-)
-def test_a_stored_curve_serves_only_where_it_was_timed(
-    clock, monkeypatch, tmp_path, module, name, changed
-):
-    loads = []
-
-    def session(*_):
-        loads.append(Metal())
-        return contextlib.nullcontext(loads[-1])
-
-    monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path))
-    monkeypatch.setenv("WORKBENCH_QUICK", "1")
-    monkeypatch.setattr(LlamaEngine, "session", session)
-    monkeypatch.setattr(LlamaEngine, "version", lambda _: "1")
-    monkeypatch.setattr(device, "gpu", lambda: None)
-    monkeypatch.setattr(conditions, "power", lambda: ("mains", "normal"))
-    engine = LlamaEngine(types.SimpleNamespace(context_length=32, content_hash="h"), 1, None)
-    assert measure_curve.stored_curve(engine) == measure_curve.stored_curve(engine)
-    assert len(loads) == 1
-    monkeypatch.setattr(module, name, lambda *_: changed)
-    measure_curve.stored_curve(engine)
-    assert len(loads) == 2
-
-
 def test_a_released_curve_opens_and_claims_no_device():
-    curve = VerifyCurve.from_json(Path(__file__).with_name("curve_v1.json").read_text())
+    curve = VerifyCurve.from_json(RELEASED_CURVE.read_text())
     advice = wb.advise(ANSWER, curve=curve, drafters=["suffix"])
     assert advice.ranking.select(ORIGIN).unique().rows() == [(None, None)]
-    assert "timed" not in repr(advice)
+    assert "holds for the model that wrote these answers, at" in repr(advice)
 
 
 def test_advice_from_a_published_curve_names_its_machine():
@@ -135,13 +102,13 @@ def test_drafting_says_where_it_ran_and_pools_with_released_results(tmp_path):
     runs = wb.benchmark(ids, text=ids, sizes_mb=[0], ctx=256, repeats=2)
     assert ran_on(runs) == ran_on(medians(runs)) == "on CPU with the workbench's C library"
     new = wb.save_results(tmp_path / "new", {"stages": runs}, corpus=ids)
-    pooled = wb.load_results(Path(__file__).parents[1] / "publish" / "results_v1", new)
+    pooled = wb.load_results(ROOT / "tests/released/results/smallest_v1", new)
     assert set(pooled["stages"]["device"]) == {None, "CPU"}
     assert pooled.differences().filter(pl.col("input").is_in(ORIGIN)).is_empty()
-    old, ours = (catalogue.provenance(run, ["stages"]) for run in pooled.runs)
-    assert ran_on(DRAFTING) in ours and "timed" not in old
-    assert ran_on(DRAFTING) in catalogue.exhibits(pooled, names=["machines"])[0].caption
+    old, ours = (catalogue.credit(run, ["stages"]) for run in pooled.runs)
+    assert ran_on(runs) in ours and ran_on(runs) not in old
+    assert ran_on(runs) in catalogue.exhibits(pooled, names=["machines"])[0].caption
 
-    other = with_origin(runs, DRAFTING | {"engine": "another"})
+    other = replace(MEASURED_DRAFTING, engine="another").stamp(runs)
     wb.save_results(tmp_path / "other", {"stages": other}, corpus=ids)
     assert set(wb.load_results(tmp_path).differences()["input"]) == {"engine"}

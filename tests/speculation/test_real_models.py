@@ -6,9 +6,9 @@ import pytest
 
 import workbench as wb
 from tests.speculation.fakes import EAGER
-from tests.support import run_cli
+from tests.support import default_model, run_cli
 from workbench.chats import workloads
-from workbench.core.errors import InputError, UnavailableError
+from workbench.core.errors import InputError
 from workbench.core.progress import reporting_to
 
 pytestmark = pytest.mark.usefixtures("engine")
@@ -97,7 +97,7 @@ def test_a_stopped_run_leaves_a_shared_drafter_usable(tiny):
 )
 def test_a_bad_request_is_refused_before_the_model_loads(tiny, monkeypatch, options, message):
     monkeypatch.setattr(
-        "workbench.models.llama.engine.LlamaSession", lambda *_, **__: pytest.fail("loaded")
+        "workbench.models.session.Session.load", lambda *_, **__: pytest.fail("loaded")
     )
     with pytest.raises(InputError, match=message):
         wb.generate(**{"prompt": "hi", "model": tiny()} | options)
@@ -140,14 +140,10 @@ def test_the_advise_command(tiny):
 
 @pytest.mark.model
 def test_the_default_model_copies_in_few_steps():
-    try:
-        model = wb.model()
-    except UnavailableError as error:
-        pytest.skip(str(error))
-    turn = workloads.built_in()["copying"][0].turns[0]
+    model, asked = default_model(), workloads.built_in()["copying"][0]
     drafter = wb.drafter("adaptive", curve=[10 + size for size in range(16)])
     result = wb.generate(
-        turn.messages, begun=turn.begun, drafter=drafter, model=model, max_tokens=30
+        asked.messages, begun=asked.begun, drafter=drafter, model=model, max_tokens=30
     )
     assert result.text.startswith(" 8080\n  workers: 4\n  timeout_seconds: 30\n")
     assert result.steps < 10

@@ -8,14 +8,15 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-import workbench as wb
 from tests.speculation.fakes import EAGER, GENTLE
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.errors import InputError
 from workbench.core.progress import reporting_to
 from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor.candidates import STRICT_LIMITS
-from workbench.speculation.drafters.built_in import DRAFTER_TYPES, TargetModel
+from workbench.speculation.drafters.families import BUILT_IN
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import native_replay, simulate
 
 VARIED = {
@@ -33,11 +34,11 @@ COSTS = tuple(tuple(first + batch**0.5 for batch in range(65)) for first in (10,
 
 def every_drafter():
     found = []
-    for name in (*DRAFTER_TYPES, "ngram-simple,ngram-mod"):
+    for name in (*BUILT_IN, "ngram-simple,ngram-mod"):
         for options in (EAGER.get(name, {}), *VARIED.get(name, [])):
-            cold = wb.drafter(name, **options)
-            found += [cold, cold.fresh("shared")]
-            found += [cold.fresh("server")] if cold.server_flags else []
+            cold = Setting.of(name, **options)
+            found += [cold, Setting.of(cold, state="shared")]
+            found += [Setting.of(cold, state="server")] if cold.server_flags else []
     return found
 
 
@@ -55,7 +56,7 @@ def logs(draw):
         prompt, answer = before[: draw(st.sampled_from([0, 9, 999]))] + draw(text), draw(text)
         ends = draw(st.frozensets(st.integers(0, 1)))
         requests.append(
-            Request(prompt, len(answer) + draw(st.sampled_from([0, 1, 99])), ends, answer)
+            Transcript(prompt, len(answer) + draw(st.sampled_from([0, 1, 99])), ends, answer)
         )
         before = prompt + answer
     return requests
@@ -64,7 +65,7 @@ def logs(draw):
 @settings(max_examples=15, deadline=None)
 @given(logs(), st.booleans())
 def test_every_step_in_c_is_that_of_the_python_loop(requests, replays):
-    target = TargetModel(VerifyCurve((8, 30, 90), COSTS, 0.7, replays, 0.3, 0.2))
+    target = Target(VerifyCurve((8, 30, 90), COSTS, 0.7, replays, 0.3, 0.2))
     scores, steps = simulate._play(requests, EVERY_DRAFTER, target, keep_steps=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(native_replay, "plays_in_c", lambda _: False)
@@ -77,11 +78,11 @@ def test_every_step_in_c_is_that_of_the_python_loop(requests, replays):
 
 def test_python_drafters_are_scored_beside_those_in_c():
     requests = [
-        Request((1, 2), 9, answer=(7,) * 9, workload="sevens"),
-        Request((1,), 1, answer=(2,)),
+        Transcript((1, 2), 9, answer=(7,) * 9, workload="sevens"),
+        Transcript((1,), 1, answer=(2,)),
     ]
-    drafters = [wb.drafter(one) for one in ("none", lambda history, most: [7] * 3, "suffix")]
-    rows = simulate.score(requests, drafters, TargetModel(GENTLE))
+    drafters = [Setting.of(one) for one in ("none", lambda history, most: [7] * 3, "suffix")]
+    rows = simulate.score(requests, drafters, Target(GENTLE))
     assert rows["candidate", "request"].rows() == [(c, r) for c in range(3) for r in range(2)]
     assert rows["workload"].to_list() == ["sevens", "prompt"] * 3
     assert rows["steps"].to_list()[:4] == [8, 0, 2, 0]
@@ -89,21 +90,21 @@ def test_python_drafters_are_scored_beside_those_in_c():
     assert rows["predicted_ms"][0] == 80
     assert 26 < rows["predicted_ms"][2] < 80
     sums = pl.col(*simulate.COUNTS, "predicted_ms", "plain_ms").sum()
-    for at, steps in enumerate(simulate.score_steps(requests, drafters, TargetModel(GENTLE))):
+    for at, steps in enumerate(simulate.score_steps(requests, drafters, Target(GENTLE))):
         assert steps.select(sums).row(0) == pytest.approx(rows[2 * at].select(sums).row(0), 0.05)
 
 
 def test_a_draft_past_the_curve_or_a_bad_id_is_refused():
-    target, lookup = TargetModel(VerifyCurve.of([1, 2])), [wb.drafter("prompt-lookup")]
+    target, lookup = Target(VerifyCurve.of([1, 2])), [Setting.of("prompt-lookup")]
     with pytest.raises(InputError, match="curve ends at 2"):
-        simulate.score([Request((1, 2, 3), 9, answer=(1, 2, 3))], lookup, target)
+        simulate.score([Transcript((1, 2, 3), 9, answer=(1, 2, 3))], lookup, target)
     with pytest.raises(InputError, match="token id -1"):
-        simulate.score([Request((1, -1), 9, answer=(1, 2, 3))], lookup, target)
+        simulate.score([Transcript((1, -1), 9, answer=(1, 2, 3))], lookup, target)
 
 
 def test_a_replay_stops_in_the_middle_of_a_request():
     answer = tuple(np.random.default_rng(0).integers(0, 50, 1_000_000).tolist())
-    drafters = [wb.drafter("adaptive", draft=length) for length in range(1, 65)]
+    drafters = [Setting.of("adaptive", draft=length) for length in range(1, 65)]
     teams = []
 
     def stop(*_):
@@ -112,8 +113,6 @@ def test_a_replay_stops_in_the_middle_of_a_request():
     with pytest.MonkeyPatch.context() as patch, reporting_to(stop):
         patch.setattr(simulate, "Team", lambda: teams.append(native_replay.Team()) or teams[-1])
         with pytest.raises(KeyboardInterrupt):
-            simulate.score(
-                [Request((1,), len(answer), answer=answer)], drafters, TargetModel(GENTLE)
-            )
+            simulate.score([Transcript((1,), len(answer), answer=answer)], drafters, Target(GENTLE))
     assert len(teams) == 64
     assert not any(team.played for team in teams)

@@ -12,9 +12,9 @@ import workbench as wb
 from tests.speculation.fakes import drafts, transcript
 from tests.speculation.server import llama_server
 from tests.support import program
-from workbench.chats.requests import Request
+from workbench.chats.transcript import Transcript
 from workbench.core.errors import InputError
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs.loop import Run
 
 histories = st.lists(st.integers(0, 3), min_size=1, max_size=60)
@@ -52,10 +52,10 @@ def test_an_empty_history_drafts_nothing(name):
 
 
 def test_transformers_stops_before_an_end_token():
-    request = Request((5, 6, 7, 99, 9, 5), 9, frozenset({99}), (6, 7, 99))
+    request = Transcript((5, 6, 7, 99, 9, 5), 9, frozenset({99}), (6, 7, 99))
     for stop, expected in ((True, [7]), (False, [7, 99, 9])):
         drafter = wb.drafter("prompt-lookup", draft=3, stop_at_end=stop)
-        assert Run(request, drafter, TargetModel()).finish().steps[0].draft == expected
+        assert Run(request, drafter, Target()).finish().steps[0].draft == expected
 
 
 @pytest.mark.parametrize(("accepted", "expected"), [(1, [3]), (0, [])])
@@ -70,7 +70,7 @@ def test_map_k_caps_a_key_at_what_was_accepted(accepted, expected):
 
 def test_map_k_indexes_a_shorter_prompt_only_from_near_its_end():
     drafter = wb.drafter("ngram-map-k", n=2, m=3, state="shared")
-    Run(transcript(range(100, 160), range(200, 210)), drafter, TargetModel()).finish()
+    Run(transcript(range(100, 160), range(200, 210)), drafter, Target()).finish()
     history = [*range(20), 1, 2]
     drafter.append(history)
     assert (drafter.draft(), drafts("ngram-map-k", history, n=2, m=3)) == ([], [3, 4, 5])
@@ -78,7 +78,7 @@ def test_map_k_indexes_a_shorter_prompt_only_from_near_its_end():
 
 def test_mod_forgets_earlier_requests_after_five_poor_drafts():
     drafter = wb.drafter("ngram-mod", n_match=2, n_min=0, n_max=4, state="shared")
-    Run(transcript(range(1, 20), [50, 51, 52]), drafter, TargetModel()).finish()
+    Run(transcript(range(1, 20), [50, 51, 52]), drafter, Target()).finish()
     drafter.append([70, 1, 2])
     lengths = []
     for accepted in (0, 0, 0, 0, 1, 0, 0, 0, 0, 0, 0):
@@ -91,7 +91,7 @@ def test_mod_forgets_earlier_requests_after_five_poor_drafts():
 def test_suffix_drops_the_oldest_response(remembered, expected):
     drafter = wb.drafter("suffix", remembered=remembered, draft=1, state="shared")
     for answer in ([1, 2, 3, 4], [5, 6, 7, 8]):
-        Run(transcript([90], answer), drafter, TargetModel()).finish()
+        Run(transcript([90], answer), drafter, Target()).finish()
     drafter.append([91, 2])
     assert drafter.draft() == expected
 
@@ -157,7 +157,7 @@ def test_the_flags_give_our_draft_counts_in_llama_server(name, settings, tiny):
         for length in (60, 200):
             prompt = [chance.randrange(97, 103) for _ in range(length)]
             answer, drafted, accepted = complete(prompt, 300, banned)
-            ours = Run(answer, drafter, TargetModel()).finish().totals()
+            ours = Run(answer, drafter, Target()).finish().totals()
             assert (ours["drafted"], ours["accepted"]) == (drafted, accepted)
             drafted_in_all += drafted
     assert drafted_in_all > 100

@@ -1,20 +1,15 @@
 """Sampling follows llama.cpp's order, and speculation leaves its distribution alone."""
 
-import ctypes
 import itertools
 from collections import Counter
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.speculation.fakes import EAGER, GENTLE, FakeSession
-from workbench.chats.requests import Request
+from tests.speculation.fakes import EAGER, FakeSession, run
 from workbench.core.errors import InputError
-from workbench.models.sampling import Sampling, server_defaults
-from workbench.speculation.drafters.built_in import TargetModel
-from workbench.speculation.runs.generate import speculate
+from workbench.models.sampling import Sampling
 from workbench.speculation.runs.loop import Run
 
 NEXT = np.array([[0.2, 0.6, 0.2], [0.1, 0.3, 0.6], [0.5, 0.25, 0.25]])
@@ -33,18 +28,17 @@ class Chain(FakeSession):
 
 
 def speculated(drafter, length, sampling, **options):
-    request = Request(PROMPT, length)
-    return speculate(Chain(**options), request, drafter, TargetModel(GENTLE), sampling)[0]
+    return run(Chain(**options), PROMPT, drafter, length, sampling=sampling)
 
 
 @pytest.mark.parametrize("rolls_back", [True, False])
 @pytest.mark.parametrize("name", EAGER)
 def test_a_seed_gives_the_plain_ids_with_every_drafter(name, rolls_back):
     sampling = Sampling(seed=7)
-    run = speculated(wb.drafter(name, **EAGER[name]), 150, sampling, rolls_back=rolls_back)
-    assert tuple(run.output) == Chain().answer(PROMPT, 150, (), sampling)
-    assert tuple(run.output) != Chain().answer(PROMPT, 150, (), Sampling(seed=8))
-    assert 0 < run.totals()["accepted"] < run.totals()["drafted"]
+    made = speculated(wb.drafter(name, **EAGER[name]), 150, sampling, rolls_back=rolls_back)
+    assert tuple(made.output) == Chain().answer(PROMPT, 150, (), sampling)
+    assert tuple(made.output) != Chain().answer(PROMPT, 150, (), Sampling(seed=8))
+    assert 0 < made.totals()["accepted"] < made.totals()["drafted"]
 
 
 def keeps_the_distribution(draws=1000):
@@ -75,33 +69,6 @@ def test_that_check_catches_a_loop_that_keeps_the_likeliest_guess_undrawn(monkey
 
     monkeypatch.setattr(Run, "_accept", lenient)
     assert not keeps_the_distribution()
-
-
-@pytest.mark.parametrize(
-    "sampling", [Sampling(), Sampling(2, 5, 0.7, 0), Sampling(0.3, 0, 1, 0.2), Sampling(1, 0, 0, 0)]
-)
-def test_the_chances_are_those_of_llama_cpps_own_samplers(sampling):
-    lib = pytest.importorskip("llama_cpp")
-    logits = np.random.default_rng(0).normal(0, 2, 300).astype(np.float32)
-    rows = (lib.llama_token_data * 300)(*((id, logit, 0) for id, logit in enumerate(logits)))
-    array = lib.llama_token_data_array(rows, 300, -1, False)
-    for sampler in (
-        lib.llama_sampler_init_top_k(sampling.top_k),
-        lib.llama_sampler_init_top_p(sampling.top_p, 0),
-        lib.llama_sampler_init_min_p(sampling.min_p, 0),
-        lib.llama_sampler_init_temp(sampling.temperature),
-        lib.llama_sampler_init_dist(0),
-    ):
-        lib.llama_sampler_apply(sampler, ctypes.byref(array))
-        lib.llama_sampler_free(sampler)
-    theirs = {row.id: row.p for row in array.data[: array.size]}
-    assert dict(zip(*sampling.chances(logits), strict=True)) == pytest.approx(theirs, abs=1e-5)
-
-
-def test_a_ggufs_own_settings_override_the_servers():
-    own = {"general.sampling.temp": float(np.float32(0.6)), "general.sampling.top_k": -1}
-    assert server_defaults(SimpleNamespace(metadata=own)) == Sampling(0.6, 0, 0.95, 0.05)
-    assert server_defaults() == Sampling(0.8, 40, 0.95, 0.05)
 
 
 @pytest.mark.parametrize(

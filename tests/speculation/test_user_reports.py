@@ -22,7 +22,7 @@ from tests.speculation.fakes import (
 from workbench.chats.workloads import HELD_OUT
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.models.curve import VerifyCurve
-from workbench.speculation.drafters.built_in import TargetModel
+from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.generate import first_divergence
 from workbench.speculation.runs.loop import Run
@@ -109,7 +109,7 @@ def test_a_choice_that_flips_with_the_batch_size_still_ends(rolls_back):
 def test_a_divergence_is_found_with_the_gap_between_the_logits():
     session = FakeSession(lambda history, batch: 7 if batch == 3 and len(history) == 6 else 1)
     result = run(session, [1, 1], wb.drafter(lambda _, most: [1] * most, draft=2), 9)
-    found = first_divergence(session, result.request, result.output)
+    found = first_divergence(session, result)
     assert vars(found) == {"position": 4, "plain_token": 1, "token": 7, "logit_gap": 1}
 
 
@@ -195,7 +195,7 @@ def test_a_cache_of_the_scored_text_draws_a_warning(recwarn):
 def test_only_a_shared_drafter_drafts_from_another_request(name, state):
     """llama.cpp 27852"""
     drafter = wb.drafter(name, state=state, **EAGER[name])
-    Run(transcript([300], TEXT[:20] * 4), drafter, TargetModel()).finish()
+    Run(transcript([300], TEXT[:20] * 4), drafter, Target()).finish()
     drafter.append([400, 401, *TEXT[:12]])
     assert drafter.draft()[:1] == ([13] if state == "shared" else [])
 
@@ -206,7 +206,7 @@ def test_acceptance_comes_with_how_often_it_drafted():
     def once(history, most):
         return knowing(TEXT)(history, 4) if len(history) == 20 else []
 
-    result = Generation(run(FakeSession(reciting(TEXT)), TEXT[:5], once, 105), ANY_TOKENIZER, 0.0)
+    result = Generation(run(FakeSession(reciting(TEXT)), TEXT[:5], once, 105), ANY_TOKENIZER)
     assert result.steps == 100
     assert "100% of 4 drafted tokens accepted, 1% of steps drafted, 1.04 tokens a step" in repr(
         result
@@ -217,7 +217,7 @@ def test_acceptance_comes_with_how_often_it_drafted():
 def test_every_step_names_its_reason(name):
     """llama.cpp 19164"""
     drafter = wb.drafter(name, **EAGER.get(name, {}))
-    result = Generation(run(FakeSession(wandering), [20, 21, 22], drafter, 40), None, 0.0)
+    result = Generation(run(FakeSession(wandering), [20, 21, 22], drafter, 40), None)
     reasons = [result.why(step) for step in range(result.steps)]
     assert all(reason and "yet been" not in reason for reason in reasons)
     silent = {reasons[at] for at in result.trace.filter(pl.col("draft").list.len() == 0)["step"]}
@@ -227,7 +227,7 @@ def test_every_step_names_its_reason(name):
 
 def test_ngram_cache_names_the_limit_that_failed():
     session = FakeSession(lambda *_: 1)
-    result = Generation(run(session, [1, 2, 1, 3, 4], "ngram-cache", 5), None, 0.0)
+    result = Generation(run(session, [1, 2, 1, 3, 4], "ngram-cache", 5), None)
     assert result.why(0).endswith("in the context cache, gives its best follower 1 of 2, under 66%")
 
 

@@ -9,7 +9,7 @@ import pytest
 import workbench as wb
 from tests.speculation.fakes import GENTLE, transcript
 from tests.support import program, run_cli
-from workbench.chats.requests import in_turn
+from workbench.chats.transcript import in_turn
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.speculation.advisor import decision
 
@@ -54,11 +54,13 @@ def test_one_setting_for_all_slows_no_workload_if_another_pays():
 
 
 @pytest.mark.parametrize(
-    "answer", [TEXT[:3], [*TEXT[:22], *range(500, 700)]], ids=["tiny", "slight"]
+    ("answer", "seems"),
+    [(TEXT[:3], 1), ([*TEXT[:22], *range(500, 700)], 1.02)],
+    ids=["tiny", "slight"],
 )
-def test_thin_evidence_recommends_nothing(answer):
+def test_thin_evidence_recommends_nothing(answer, seems):
     advice = wb.advise(transcript(TEXT, answer), curve=GENTLE, drafters=["ngram-simple"])
-    assert advice.ranking["predicted_speedup"].max() > 1.02 or len(answer) == 3
+    assert advice.ranking["predicted_speedup"].max() >= seems
     assert repr(advice).startswith("Cannot tell yet.")
     assert not any(one["recommended"] for one in advice.to_rows())
 

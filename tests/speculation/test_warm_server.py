@@ -21,15 +21,16 @@ import workbench as wb
 from tests.speculation.fakes import GENTLE, drafts, transcript
 from tests.support import program
 from workbench.core.errors import InputError
-from workbench.speculation.advisor.candidates import FAMILIES, candidates
-from workbench.speculation.drafters.drafter_type import ServerRules, TargetModel
+from workbench.models.server.program import build
+from workbench.speculation.advisor.candidates import Entrants
+from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs.loop import Run
 
 LETTERS = range(97, 105)
 
 
 def counts(drafter, transcripts, **rules):
-    drafter, target = drafter.fresh(), TargetModel(server=ServerRules(**rules))
+    drafter, target = wb.drafter(drafter.setting), Target(**rules)
     totals = [Run(one, drafter, target).finish().totals() for one in transcripts]
     return [(total["drafted"], total["accepted"]) for total in totals]
 
@@ -63,9 +64,7 @@ def test_all_slots_share_what_mod_has_learnt():
 
 def test_cache_keeps_its_context_counts_but_for_the_last_tokens():
     drafter = wb.drafter("ngram-cache", state="server")
-    Run(
-        transcript([1, 2, 3, 4, 5], [6, 7, 8]), drafter, TargetModel(server=ServerRules(1))
-    ).finish()
+    Run(transcript([1, 2, 3, 4, 5], [6, 7, 8]), drafter, Target(slots=1)).finish()
     drafter.append([9, 1, 2, 3])
     assert drafter.draft() == [4, 5, 6]
 
@@ -103,7 +102,7 @@ def test_k4v_waits_for_min_hits():
 
 def test_the_first_type_with_a_draft_wins_and_alone_hears_of_it():
     drafter = wb.drafter(" ngram-map-k, ngram-simple", simple_n=3, simple_m=4, map_k_n=2, map_k_m=2)
-    assert (drafter.name, drafter.longest_draft) == ("ngram-simple,ngram-map-k", 4)
+    assert (drafter.setting.name, drafter.longest_draft) == ("ngram-simple,ngram-map-k", 4)
     drafter.append([0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 1, 2, 3])
     assert drafter.draft() == [4, 5, 6, 7]
     drafter.accepted(0)
@@ -148,7 +147,7 @@ def test_mistakes_are_refused_at_once(name, settings, message):
 
 
 def test_the_grid_has_every_flag_warm_and_combines_only_what_was_asked_for():
-    tried = candidates(FAMILIES, GENTLE, None, shared=False, longest=100, server=True)
+    tried = Entrants.of().candidates(GENTLE, None, 100, server=True)
     stateless = ("none", "ngram-simple")
     assert {one.state for one in tried if one.name in stateless} == {"isolated"}
     cold, warm = (
@@ -157,7 +156,7 @@ def test_the_grid_has_every_flag_warm_and_combines_only_what_was_asked_for():
     )
     assert None not in warm and cold - {None} < warm
     assert all("," in flags for flags in warm - cold)
-    alone = candidates(["ngram-mod"], GENTLE, None, shared=False, longest=100, server=True)
+    alone = Entrants.of("ngram-mod").candidates(GENTLE, None, 100, server=True)
     assert {one.name for one in alone} == {"none", "ngram-mod"}
 
 
@@ -251,7 +250,7 @@ def test_counts_match_a_running_llama_server(name, settings, tiny):
     drafter = wb.drafter(name, state="server", **settings)
     texts, theirs = served(tiny(), drafter, 1)
     assert sum(accepted for _, accepted in theirs) > 50
-    assert any(theirs == counts(drafter, texts, older=older) for older in (True, False))
+    assert theirs == counts(drafter, texts, older=build().up_to_b9222)
 
 
 def cache_by_the_rules(texts, older, tie):
@@ -295,5 +294,4 @@ def test_cache_agrees_with_a_slow_model(older):
 def test_a_running_servers_cache_differs_from_that_model_only_in_ties(tiny):
     """Ours go to the lowest id. The server's follow its hash table, here to the newest follower."""
     texts, theirs = served(tiny(), wb.drafter("ngram-cache"), 1, "-np 1")
-    newest = itemgetter(-1)
-    assert any(theirs == cache_by_the_rules(texts, older, newest) for older in (True, False))
+    assert theirs == cache_by_the_rules(texts, build().up_to_b9222, itemgetter(-1))
