@@ -140,11 +140,13 @@ def test_logs_and_a_curve_need_only_a_tokenizer(tiny, tmp_path):
 def test_the_users_server_runs_the_advised_flags(monkeypatch):
     monkeypatch.setenv("WORKBENCH_QUICK", "1")
     program("llama-server")
-    options = {"drafters": ["ngram-simple"], "max_tokens": 48, "repeats": 2, "temperature": 0}
-    advice = wb.advise("copying", engine="llama-server", verify=True, **options)
+    options = {"drafters": ["ngram-simple"], "max_tokens": 24, "repeats": 2, "temperature": 0}
+    asked = {"mine": ["Repeat this three times: the quick brown fox jumps over the lazy dog."]}
+    advice = wb.advise(asked, engine="llama-server", threads=1, verify=True, **options)
     real = advice.ranking.filter(pl.col("drafter") != "none").drop_nulls("measured_speedup")
     (served,) = real.to_dicts()
     ran = advice.runs.filter(drafter="ngram-simple", repeat=0)
+    assert served["accepted"] > 0
     assert ran["accepted"].item() == pytest.approx(served["accepted"], rel=0.25)
     assert served["engine"].startswith("llama-server") and served["measured_speedup_low"]
     assert shlex.join(served["server_flags"].split()) in repr(advice)

@@ -46,10 +46,12 @@ def _flag_names(setting: Setting) -> str:
 
 def run_leaders(forecast: Forecast, setup: Setup, repeats: int) -> pl.DataFrame:
     session, arms = setup.session, _leaders(forecast, setup)
-    assert isinstance(session, ServerSession | StepwiseSession)
+    assert session is not None
     requests = _sample(forecast.transcripts, session.model)
     if isinstance(session, ServerSession):
         return run_served(session, requests, arms, repeats, setup.sampling)
+    if not isinstance(session, StepwiseSession):
+        raise UnavailableError(f"{session.name} gives no logits, so our drafters cannot run in it.")
     with session.load(max(one.context for one in requests)):
         return run_pinned(session, requests, arms, forecast.target, repeats, setup.sampling)
 
