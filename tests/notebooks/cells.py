@@ -6,6 +6,7 @@ import sys
 import nbformat
 
 from tests.support import ROOT
+from workbench.core.host import engine_build
 from workbench.models import engines, llama
 
 # What a reader who is in a hurry would type over the notebooks' own numbers.
@@ -20,7 +21,9 @@ SMALLER = {
 HIDE_ENGINES = """
 import sys
 sys.modules["llama_cpp"] = None
+from workbench.core.host import engine_build
 from workbench.models import engines
+engine_build.wait = lambda: None
 engines.ENGINES = engines.ENGINES[:1]
 """
 
@@ -28,6 +31,7 @@ engines.ENGINES = engines.ENGINES[:1]
 def hide_engines(patch):
     """As HIDE_ENGINES does, until `patch` is undone."""
     patch.setitem(sys.modules, "llama_cpp", None)
+    patch.setattr(engine_build, "wait", lambda: None)  # for an install that is under way
     patch.setattr(engines, "ENGINES", engines.ENGINES[:1])
     llama.library.cache_clear()  # An earlier test may have loaded it.
 

@@ -38,10 +38,11 @@ def test_saved_runs_are_credited_to_their_own_machine():
 
 
 def test_a_figure_that_the_results_lack_is_a_note(tmp_path):
-    wb.save_results({"stages": wb.load_results().runs[0].tables["stages"]}, tmp_path / "some")
+    runs = wb.load_results().runs[0].tables["stages"]
+    wb.save_results(tmp_path / "some", {"stages": runs}, corpus=wb.corpus([1, 2, 3]))
     results = wb.load_results(tmp_path / "some")
     assert wb.widgets.saved_figure(results, "stages").data
-    assert "wb-note" in wb.widgets.saved_figure(results, "real-share")
+    assert "wb-note" in wb.widgets.saved_figure(results, "real-speed")
 
 
 def test_the_wrong_frame_is_refused_with_the_call_that_makes_the_right_one():

@@ -1,10 +1,10 @@
+import json
 import threading
 
 import numpy as np
 import pytest
 
 import workbench as wb
-from tests.support import reference_file
 from workbench.core.errors import InputError
 from workbench.core.progress import progress
 from workbench.study.followers_index import FollowerIndex
@@ -90,7 +90,7 @@ def test_the_explorer_adds_a_file_once_and_survives_a_bad_one(tmp_path):
     assert "two token ids" in explorer.message.value and not explorer.found.value
 
 
-def test_the_explorer_compares_tokenizers_and_opens_a_cache(tmp_path):
+def test_the_explorer_compares_tokenizers_and_opens_a_cache(tmp_path, small_description):
     (tmp_path / "cats.txt").write_text("See the cat sit, and the cat run, and the cat run.\n")
     explorer = Explorer(FollowerIndex(tmp_path / "cats.txt"), "the cat")
     assert "seen 3 times" in explorer.found.value
@@ -102,10 +102,11 @@ def test_the_explorer_compares_tokenizers_and_opens_a_cache(tmp_path):
     assert "does not name its tokenizer" in explorer.found.value
 
     explorer.chosen.value, explorer.path.value = 0, ""
-    explorer.tokenizer.value = str(reference_file("qwen2-vocab.gguf"))
+    (tmp_path / "another.json").write_text(json.dumps(small_description))
+    explorer.tokenizer.value = str(tmp_path / "another.json")
     explorer.add.start()
     explorer.add.wait(120)
-    assert "qwen2-vocab" in explorer.view.figure.data[2].name
+    assert "another" in explorer.view.figure.data[2].name
 
 
 def test_the_explorer_takes_paths_and_words_as_people_type_them(tmp_path):

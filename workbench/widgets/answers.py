@@ -256,6 +256,7 @@ def log_answer(conversations: pl.DataFrame, kinds: pl.DataFrame) -> Html:
     overall = statistics.over_prompts(best["plain_ms"], best["predicted_ms"], tokens)
     unsure = decision.forecast_outcome(overall, tokens) == decision.UNSURE
     share = float(saved[:few].sum()) / float(saved.sum()) if overall.value > 1 else math.nan
+    curve = Provenance.of(best, "curve").label
     own = speedups.with_labels(kinds).filter(label=name).sort("predicted_speedup", descending=True)
     return answer(
         f"{name} gives {overall.value:.2f}× on this log, and is faster on {(saved > 0).sum():,} of "
@@ -270,5 +271,5 @@ def log_answer(conversations: pl.DataFrame, kinds: pl.DataFrame) -> Html:
             f"on {kind}, {percent(part / own['tokens'].sum())} of the tokens": f"{gain:.2f}×"
             for kind, part, gain in own["kind", "tokens", "predicted_speedup"].rows()
         },
-        sources={"estimated": f"the speed-ups, from the verify curve ({best['curve'][0]})"},
+        sources={"estimated": f"the speed-ups, from the verify curve, {curve}"},
     )

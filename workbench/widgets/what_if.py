@@ -37,7 +37,7 @@ class WhatIf(anywidget.AnyWidget):
     def __init__(self, runs: pl.DataFrame, generation: pl.DataFrame | float) -> None:
         self._runs, size = frames.at_size(runs, None)
         measured = summarise_amdahl(amdahl(self._runs, generation))
-        presets = ["model", "generation_source", "generation_detail"]
+        presets = ["model", "generation_source", "generation_detail", "generation_machine"]
         self._models = measured.unique(presets, maintain_order=True)
         speeds = self._models["tokens_per_s"].to_list()
         low = 10 ** min(-1, math.floor(math.log10(min(speeds))))
