@@ -169,6 +169,7 @@ def test_vocabulary_that_aborts_llama_cpp_is_an_error(tmp_path):
 
 def test_missing_extra_is_named(pairs, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "llama_cpp", None)
+    monkeypatch.setattr("workbench.core.host.engine_build.wait", lambda: None)
     with pytest.raises(UnavailableError, match="llama-cpp-python"):
         wb.tokenizer(samples.gguf_from_json(tmp_path / "v.gguf", pairs, "falcon")).encode("a")
 
