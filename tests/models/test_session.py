@@ -129,11 +129,6 @@ def test_a_session_is_loaded_once_at_a_time_and_then_again_with_more_room(tiny_m
             session.restore(start)
 
 
-def test_threads_change_while_it_is_loaded(session, llama_cpp):
-    session.set_threads(2)
-    assert llama_cpp.llama_n_threads(session._context) == session.threads == 2
-
-
 def test_a_closed_session_says_so(session):
     session.close()
     session.close()

@@ -16,7 +16,7 @@ from workbench.models import llama
 from workbench.models.llama import device, weights
 from workbench.models.llama.device import Gpu
 from workbench.models.model import Model
-from workbench.models.session import CPU, LLAMA_CPP, MAX_THREADS
+from workbench.models.session import CPU, LLAMA_CPP
 from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
 
 
@@ -152,12 +152,6 @@ class LlamaSession(StepwiseSession):
     def _length(self, sequence: int) -> int:
         # Asked and not counted, so that it is right even after an interrupt.
         return self._lib.llama_memory_seq_pos_max(self._memory, sequence) + 1
-
-    def set_threads(self, count: int) -> None:
-        """Changes them without loading the model again."""
-        with self._in_use():
-            self.threads = whole_number("threads", count, 1, MAX_THREADS)
-            self._lib.llama_set_n_threads(self._context, self.threads, self.threads)
 
     def decode(self, tokens: Tokens, *, logits: WhichLogits = "last") -> Logits:
         if logits not in ("last", "all", "none"):
