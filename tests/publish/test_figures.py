@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -18,6 +19,8 @@ from workbench.plot.text import plain
 
 OF_THE_SOURCES = {"drafting", "load", "memory", "followers"}
 OF_THE_SOURCES |= {"formula", "real-share", "real-speed", "start-up", "memory-tiers"}
+# The advisor's tables have no row for each repeat.
+OF_ADVICE = {"verify-curve", "ranking", "predictions"}
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +35,8 @@ def test_the_recorded_run_gives_every_figure_with_its_words(recorded):
     for exhibit in exhibits:
         assert recorded.runs[0].machine in exhibit.caption
         assert "corpus" in exhibit.caption
-        assert "repeats" in exhibit.caption or "one run" in exhibit.caption
+        repeats = "repeats not recorded" if exhibit.name in OF_ADVICE else r"\d+ repeats|one run"
+        assert re.search(repeats, exhibit.caption), exhibit.name
         assert exhibit.alt and len(exhibit.data)
         assert "measured here" not in exhibit.figure.to_json().lower()
 

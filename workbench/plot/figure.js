@@ -53,7 +53,7 @@ function wrapAxisTitles(layout, size) {
     const text = /^[xy]axis\d*$/.test(name) && axis.title?.text;
     if (!text || text.includes("<")) continue;
     const [start, end] = axis.domain ?? [0, 1];
-    const room = (name[0] === "x" ? layout.width - 90 : layout.height - 50) * (end - start);
+    const room = (name[0] === "x" ? layout.width - 120 : layout.height - 50) * (end - start);
     const columns = Math.max(12, Math.floor(room / (0.52 * (axis.title.font?.size ?? size))));
     axis.title.text = text.match(new RegExp(`\\S.{0,${columns - 1}}(?= |$)|\\S+`, "g"))?.join("<br>");
   }
