@@ -34,6 +34,7 @@ class Running(Protocol):
 
     def begin(self, request: Transcript) -> None:
         """Hears of a request before its first step. Only the ceiling needs to."""
+        return None
 
     def step(self, accepted: int, tokens: Sequence[int], most: int) -> tuple[list[int], int]:
         """Takes feedback, appends and drafts. Returns the draft and the nanoseconds it took.
@@ -48,6 +49,7 @@ class Running(Protocol):
 
     def merge(self) -> None:
         """Ends a request, and keeps what may serve the next."""
+        return None
 
 
 class Silent(Running):
