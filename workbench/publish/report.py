@@ -83,14 +83,12 @@ def write_report(
     label = label or folders.manifest_to_extend(folder)["label"]
     with tempfile.TemporaryDirectory() as scratch:
         draft = folders.save_results(scratch, tables, corpus=static, text=text, label=label)
+        timed = session.model if session else None
         for name, table in with_model.items():
-            inputs = {
-                "corpus": static if name == _REAL else None,
-                "model": session and session.model,
-            }
+            cached = static if name == _REAL else None
             with warnings.catch_warnings(action="ignore", category=WorkbenchWarning):
                 # A typed speed has no model to hash.
-                folders.save_results(draft, {name: table}, **inputs)
+                folders.save_results(draft, {name: table}, corpus=cached, model=timed)
         run = folders.read_run(draft / folders.MANIFEST)
         summary = summarise(run, missing) | {"cautions": cautions}
         folders.write_manifest(draft, run.manifest | summary)
