@@ -11,6 +11,13 @@ from workbench.models import engines, llama
 
 # What a reader who is in a hurry would type over the notebooks' own numbers.
 SMALLER = {
+    "01_start_here": [
+        ("replay_part, repeats", "replay_part.prefix(0.1), repeats"),
+        ("replay_part, static", "replay_part.prefix(0.1), static"),
+    ],
+    "02_followers": [
+        ("static_part, corpus.replay_part", "static_part.prefix(2), corpus.replay_part.prefix(0.2)")
+    ],
     "03_stages": [
         ("[0, 0.5, 2, 7]", "[0, 0.3, 1]"),
         ("text_mb = 0.2", "text_mb = 0.04"),

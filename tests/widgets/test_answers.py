@@ -42,7 +42,7 @@ def test_a_figure_that_the_results_lack_is_a_note(tmp_path):
     wb.save_results(tmp_path / "some", {"stages": runs}, corpus=wb.corpus([1, 2, 3]))
     results = wb.load_results(tmp_path / "some")
     assert wb.widgets.saved_figure(results, "stages").data
-    assert "wb-note" in wb.widgets.saved_figure(results, "real-speed")
+    assert "wb-note" in wb.widgets.saved_figure(results, "ranking")
 
 
 def test_the_wrong_frame_is_refused_with_the_call_that_makes_the_right_one():
