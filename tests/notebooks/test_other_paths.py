@@ -63,7 +63,8 @@ def test_a_published_curve_stands_in_for_no_engine_but_not_for_a_mistake():
     cells, names = code_of("05_advisor"), {}
     with pytest.warns(WorkbenchWarning, match="No model was run"):
         answer = run(cells, names)
-    assert "published (llama.cpp b7948" in answer and "measured here" not in answer
+    assert "on another machine" in answer and "published (llama.cpp b7948" in answer
+    assert "measured here" not in answer
     names["picker"].value = "mistyped.gguf"
     with pytest.raises(wb.WorkbenchError):
         run(cells[1:], names)

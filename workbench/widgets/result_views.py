@@ -38,8 +38,11 @@ def _advice(advice: Advice) -> Html:
     sources = {"estimated": f"the speed-ups, from the verify curve, {advice.curve.provenance}"}
     if advice.runs is not None:
         sources["measured"] = f"the leaders' real runs, on {machine()['label']}"
+    scope = f", for {advice.model_name}" if advice.model_name else ""
+    if advice.curve.provenance.kind == "published":
+        scope += ", on another machine's curve"
     return answer(
-        f"{outcome}, for {advice.model_name}." if advice.model_name else f"{outcome}.",
+        f"{outcome}{scope}.",
         *(
             div("verdict", div("bold", heading), with_code(text.removeprefix(f"{outcome}. ")))
             for heading, text in advice.paragraphs()
