@@ -1,5 +1,6 @@
 """The examples in the README and docs/ work, their links lead somewhere, and the API is listed."""
 
+import doctest
 import gzip
 import json
 import re
@@ -8,6 +9,7 @@ import shutil
 import sysconfig
 from pathlib import Path
 
+import polars as pl
 import pytest
 import typer.main
 
@@ -53,6 +55,13 @@ def readers_files(tmp_path, monkeypatch):
     wb.build_cache(wb.corpus(tmp_path / "my-notes"), tmp_path / "code.bin")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WORKBENCH_QUICK", "1")
+
+
+@pages_with(lambda page: blocks(page, "pycon"))
+def test_sessions_print_what_they_show(page):
+    text = "\n".join(blocks(page, "pycon"))
+    session = doctest.DocTestParser().get_doctest(text, {"wb": wb}, page.name, str(page), 0)
+    assert doctest.DocTestRunner().run(session).failed == 0
 
 
 @pytest.mark.model
@@ -125,6 +134,18 @@ def test_the_reference_names_every_plot_and_widget(package):
 
 def test_the_measurements_page_is_not_stale():
     assert figures_page.main(["--check"]) == 0
+
+
+def test_the_readme_gives_a_real_share_only_where_one_was_measured():
+    runs = pl.read_csv(ROOT / "data/recorded/tables/follow_up.csv").drop_nulls("stage")
+    largest = runs.filter(pl.col("static_mb") == pl.col("static_mb").max())
+    measured = dict(largest.group_by("stage").agg(pl.col("draft_share").median()).rows())
+    table = re.findall(r"^\| (?:Stage|`\w+`) \|.*", (ROOT / "README.md").read_text(), re.MULTILINE)
+    header, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table)
+    cells = {row[0]: row[header.index("Share of real generation")] for row in rows}
+    shown = {stage: float(cell.removesuffix("%")) / 100 for stage, cell in cells.items() if cell}
+    assert list(cells) == list(wb.STAGES)
+    assert shown == {stage: float(f"{share:.2g}") for stage, share in measured.items()}
 
 
 def test_an_edited_figure_is_noticed_and_mended(tmp_path):

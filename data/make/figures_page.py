@@ -30,24 +30,20 @@ from workbench.study.ledger.rules import VERDICTS
 
 PAGE = "docs/measurements.md"
 INTRODUCTION = """
-Every figure that the project has measured is on this page. `python -m data.make.figures_page`
-writes it from `data/recorded/`, so change the data and not the page. Figures are measured unless
-they are marked as published or estimated, and no ratio mixes machines. See the
-[glossary](glossary.md) for terms, and [the rule for timings](reference.md#the-rule-for-timings).
+These are the project's figures, each with its method. They are measured unless they are marked as
+published or estimated, and no ratio mixes machines. `python -m data.make.figures_page` writes this
+page from `data/recorded/`. Intervals follow [the rule for timings](reference.md#the-rule-for-timings).
 """
-BY_SIZE = "These are the median µs per drafted token at each size. All stages give the same counts."
+BY_SIZE = "Drafting slows as the static cache grows. These are the median µs per drafted token:"
 DRAFTERS = """
-These are speeds against no speculation, from the recorded run's pinned runs on held-out prompts.
-Each rival has the one setting that was predicted best on these same prompts, and `ngram-cache` also
-has drafts of 3 and its default of 8. Overall is the geometric mean of the workloads. Its interval
-covers the machine's noise, but not the choice of prompts.
-`python -m data.make.drafter_study drafters FOLDER` runs this, and `curves` in place of `drafters`
-estimates it under two published Apple curves.
+These are speeds against no speculation, from pinned runs of the default model on prompts that
+`adaptive` was not fitted on. Each rival has the setting that was forecast best on these same prompts,
+which favours it. Overall is the geometric mean. Its interval covers the machine's noise, but not the
+choice of prompts.
 """
 LEDGER = """
-`workbench claims` judges each published claim against the recorded run, by
-[four rules](publish.md#judge-the-published-claims). Each table is headed by the source of its
-claims, and the last holds statements that looked mistaken, put as they were made.
+`workbench claims` prints every published claim beside our value, judged by
+[four rules](reference.md#claims). The recorded run does not reproduce these:
 """
 
 
@@ -111,7 +107,8 @@ def headline(results: Results, page: str = "") -> str:
     generated, real_size = at_size(results["follow_up"], None)
     real = dict(speedups.summarise(generated)["stage", "draft_share"].rows())
     model = shares["model"][0]
-    model += ", a demonstration model," if is_demonstration(model) else ""
+    if is_demonstration(model):
+        model += ", a demonstration model,"
     theirs = published.stages().filter(static_mb=original.figures["followers_static_mb"])
     their_us = dict(theirs["stage", "us_per_drafted"].rows())
     header = ["Stage", "µs per drafted token", "Speed-up", "Published speed-up"]
@@ -151,19 +148,15 @@ def drafting(results: Results) -> str:
     stages = typical["stage"].unique(maintain_order=True).to_list()
     rows = [
         [f"{size:g} MB" if size else "none", *map(number, sized["us_per_drafted"])]
-        + [number(sized[count][0]) for count in ("drafted", "accepted")]
         for (size,), sized in typical.group_by("static_mb", maintain_order=True)
     ]
-    return _table(["Static cache", *stages, "Drafted", "Accepted"], rows)
+    return _table(["Static cache", *stages], rows)
 
 
 def ledger(results: Results) -> str:
-    columns = ["claim", "published_text", "measured_text", "verdict", "rule", "note"]
-    header = ["Claim", "Published", "Ours", "Verdict", "Rule", "Note"]
-    return "\n\n".join(
-        f"### {source}\n\n{_table(header, section[columns].rows(), numbers=False)}"
-        for (source,), section in claims(results).group_by("source", maintain_order=True)
-    )
+    failed = claims(results).filter(verdict="not reproduced")
+    rows = failed["claim", "published_text", "measured_text", "note"].rows()
+    return _table(["Claim", "Published", "Ours", "Note"], rows, numbers=False)
 
 
 def drafters(results: Results) -> str:
@@ -184,10 +177,10 @@ def drafters(results: Results) -> str:
     rows = []
     for arm in arms:
         each = (number(speedup(frame, arm).value) for frame in workloads)
-        lead = "" if arm == arms[0] else str(speedup(overall, arms[0], arm))
-        rows.append([arm, *each, str(speedup(overall, arm)), lead])
+        rows.append([arm, *each, str(speedup(overall, arm))])
     names = (frame["workload"][0] for frame in workloads)
-    return _table(["Drafter", *names, "Overall", f"Lead of {arms[0]}"], rows)
+    lead = f"{arms[0]} leads the runner-up by {speedup(overall, arms[0], arms[1])}."
+    return f"{_table(['Drafter', *names, 'Overall'], rows)}\n\n{lead}"
 
 
 def page(results: Results) -> str:

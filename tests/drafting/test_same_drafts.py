@@ -161,8 +161,8 @@ def test_counts_on_wikitext(vocabulary, with_static, ctx, draft, expected):
     if tokenizer.is_stand_in:
         pytest.skip("the default tokenizer could not be downloaded")
     static = wb.build_cache(wb.corpus(valid, tokenizer=tokenizer)) if with_static else None
-    # The first three stages take half a minute together, so they play one row.
-    stages = wb.STAGES if vocabulary and not with_static else wb.STAGES[3:]
+    # The tests above hold every stage to the reference. Here `baseline` would take too long.
+    stages = wb.STAGES[1:] if vocabulary and not with_static else wb.STAGES[-2:]
     played = wb.corpus(text, tokenizer=tokenizer)
     runs = wb.replay(played, static=static, stages=stages, ctx=ctx, draft=draft, repeats=1)
     assert counts_of(runs) == {expected}
