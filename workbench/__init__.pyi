@@ -17,8 +17,8 @@ from .hardware.projection import project_generation as project_generation
 from .hardware.survey import survey_machine as survey_machine
 from .models.discovery import find_models as find_models
 from .models.engines import model as model
-from .models.generation import time_generation as time_generation
 from .models.generation import import_llama_bench as import_llama_bench
+from .models.generation import time_generation as time_generation
 from .publish.export import save_figure as save_figure
 from .publish.workshop.exercises import Workshop as Workshop
 from .results.folders import load_results as load_results

@@ -19,9 +19,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from workbench.chats.requests import Request, read_transcripts, write_transcripts
 
 from data.make import public_answers
-from workbench.chats.requests import Request, read_transcripts, write_transcripts
 from workbench.chats.workloads import TUNING, built_in
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import cache_from_counts

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
-
 from workbench.chats.requests import read_transcripts
+from workbench.speculation.drafters.built_in import TargetModel
+
 from workbench.chats.workloads import HELD_OUT
 from workbench.models import locate
 from workbench.models.curve import VerifyCurve
@@ -20,7 +21,6 @@ from workbench.results.folders import save_results
 from workbench.speculation.advisor.advice import prediction_errors
 from workbench.speculation.advisor.advise import advise, rank, with_measurements
 from workbench.speculation.advisor.candidates import FAMILIES
-from workbench.speculation.drafters.built_in import TargetModel
 from workbench.speculation.drafters.configured import ConfiguredDrafter, drafter
 from workbench.speculation.runs import speedups
 from workbench.speculation.runs.comparison import compare_drafters

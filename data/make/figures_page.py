@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
+from workbench.plot.pieces import at_size
 
 from workbench import published
 from workbench.core import paths, statistics
@@ -21,7 +22,6 @@ from workbench.core.errors import InputError
 from workbench.core.formats import number, percent
 from workbench.core.statistics import medians
 from workbench.models.locate import is_demonstration
-from workbench.plot.pieces import at_size
 from workbench.results.folders import RECORDED, Results, load_results, write_file
 from workbench.speculation.runs import speedups
 from workbench.study.amdahl import amdahl, summarise_amdahl

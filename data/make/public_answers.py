@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from workbench.chats.requests import Request
+
 from workbench.text.tokenizers import Tokenizer
 
 MODELS = {"chat": "qwen2.5-7b", "revision": "qwen2.5-7b", "japanese": "gpt-4o"}

@@ -11,9 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
+from workbench.chats.requests import in_turn
+from workbench.models.server.engine import ServerEngine
 
 from data.make.figures_page import as_toml
-from workbench.chats.requests import in_turn
 from workbench.core.formats import percent
 from workbench.core.host.conditions import measuring
 from workbench.core.host.describe import machine
@@ -21,7 +22,6 @@ from workbench.core.provenance import ORIGIN
 from workbench.core.statistics import centre
 from workbench.models import locate
 from workbench.models.sampling import server_defaults
-from workbench.models.server.engine import ServerEngine
 from workbench.results.folders import RECORDED
 from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.advice import Advice
