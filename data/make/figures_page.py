@@ -14,7 +14,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
-from workbench.plot.pieces import at_size
 
 from workbench import published
 from workbench.core import paths, statistics
@@ -22,6 +21,7 @@ from workbench.core.errors import InputError
 from workbench.core.formats import number, percent
 from workbench.core.statistics import medians
 from workbench.models.locate import is_demonstration
+from workbench.plot.frames import at_size
 from workbench.results.folders import RECORDED, Results, load_results, write_file
 from workbench.speculation.runs import speedups
 from workbench.study.amdahl import amdahl, summarise_amdahl
@@ -32,14 +32,15 @@ PAGE = "docs/measurements.md"
 INTRODUCTION = """
 These are the project's figures, each with its method. They are measured unless they are marked as
 published or estimated, and no ratio mixes machines. `python -m data.make.figures_page` writes this
-page from `data/recorded/`. Intervals follow [the rule for timings](reference.md#the-rule-for-timings).
+page from `data/recorded/`. Intervals follow
+[the rule for timings](reference.md#the-rule-for-timings).
 """
 BY_SIZE = "Drafting slows as the static cache grows. These are the median µs per drafted token:"
 DRAFTERS = """
 These are speeds against no speculation, from pinned runs of the default model on prompts that
-`adaptive` was not fitted on. Each rival has the setting that was forecast best on these same prompts,
-which favours it. Overall is the geometric mean. Its interval covers the machine's noise, but not the
-choice of prompts.
+`adaptive` was not fitted on. Each rival has the setting that was forecast best on these same
+prompts, which favours it. Overall is the geometric mean. Its interval covers the machine's noise,
+but not the choice of prompts.
 """
 LEDGER = """
 `workbench claims` prints every published claim beside our value, judged by
