@@ -61,16 +61,6 @@ def test_a_checkpoint_can_be_returned_to_many_times(tiny_models, kind):
             assert np.array_equal(session.decode([1, 2, 3], logits="all"), expected)
         session.restore(empty)
         assert not close(session.decode([1, 2, 3], logits="all"), expected)
-        with pytest.raises(InputError, match="does not hold"):
-            session.restore(saved)
-
-
-def test_a_checkpoint_belongs_to_its_session(session):
-    with (
-        LlamaSession(session.model).load(32) as other,
-        pytest.raises(InputError, match="does not hold"),
-    ):
-        session.restore(other.checkpoint())
 
 
 def test_sequences_do_not_see_one_another(session):
@@ -119,14 +109,12 @@ def test_a_session_says_where_it_would_run_and_loads_nothing(tiny_models, monkey
 def test_a_session_is_loaded_once_at_a_time_and_then_again_with_more_room(tiny_models):
     session = LlamaSession(tiny_models["llama"])
     with session.load(4):
-        first, start = session.decode([1, 2]), session.checkpoint()
+        first = session.decode([1, 2])
         with pytest.raises(InputError, match="loaded already"):
             session.load(8)
     with session.load(1024):
         assert (session.ctx, session.position, session.batch) == (1024, 0, 512)
         assert close(session.decode([1, 2]), first)
-        with pytest.raises(InputError, match="does not hold"):
-            session.restore(start)
 
 
 def test_a_closed_session_says_so(session):

@@ -6,7 +6,9 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import polars as pl
 
 from workbench.core import store
 from workbench.core.errors import InputError
@@ -19,22 +21,17 @@ from workbench.models.model import (
     shard_names,
 )
 
-if TYPE_CHECKING:
-    import polars as pl
-
 HUB_CACHE = "hub cache"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
 
 
-def find_models() -> "pl.DataFrame":
+def find_models() -> pl.DataFrame:
     """What Ollama, LM Studio, llama.cpp, the hub cache and the workbench hold, smallest first.
 
     Columns: `name`, `held_by`, `architecture`, `quantisation`, `size_gb`, `path`. `wb.model` takes
     a name or a path. An MLX folder's quantisation starts with "MLX". What cannot generate alone,
     cannot be read, or can be read only by Ollama is left out.
     """
-    import polars as pl
-
     rows: dict[Path, tuple[object, ...]] = {}
     for name, held_by, path in _installed():
         with suppress(InputError, OSError):

@@ -91,7 +91,8 @@ def require(name: str | None = None, source: ModelSource = None) -> type[Session
 
 def _candidates(name: str | None, source: ModelSource) -> list[type[Session]]:
     if name is None:
-        return [one for one in ENGINES if locate.may_be(one.format, source)] or list(ENGINES)
+        ruled_out = {"gguf": locate.is_only_for_mlx, "mlx": locate.is_gguf}
+        return [engine for engine in ENGINES if not ruled_out[engine.format](source)]
     # People also write llama.cpp, llama_cpp and llama-cpp-python.
     wanted = str(name).strip().lower().replace("_", "-").replace(".", "-").removesuffix("-python")
     if named := [engine for engine in ENGINES if engine.name == wanted]:

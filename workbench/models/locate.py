@@ -7,12 +7,7 @@ from pathlib import Path
 from workbench.core import store
 from workbench.core.errors import InputError
 from workbench.models import discovery, download
-from workbench.models.model import (
-    Format,
-    Model,
-    ModelSource,
-    read_json,
-)
+from workbench.models.model import Model, ModelSource, read_json
 
 DEFAULT_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 # Ungated, under Apache 2.0, quantised by its makers, and small enough for a Mac with 8 GB.
@@ -23,11 +18,6 @@ SMALL_REAL_BYTES = 1_117_320_736
 _CONVERTER_VERSION = 1
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 _HUB_FILE = re.compile(rf"({_HUB_NAME.pattern})/(.+\.gguf)", re.ASCII | re.IGNORECASE)
-
-
-def may_be(wanted: Format, source: ModelSource) -> bool:
-    """False if the model is plainly in the other format. It fetches no weights."""
-    return not (is_only_for_mlx(source) if wanted == "gguf" else is_gguf(source))
 
 
 def gguf_model(source: ModelSource = None) -> Model:

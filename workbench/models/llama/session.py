@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from workbench.core.checks import TokenArray, Tokens, whole_number
+from workbench.core.checks import Tokens, whole_number
 from workbench.core.errors import InputError, UnavailableError
 from workbench.models import llama
 from workbench.models.llama import device, weights
@@ -23,9 +23,8 @@ from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
 class Checkpoint(NamedTuple):
     """Holds only what truncation cannot bring back, which for most models is nothing."""
 
-    tokens: TokenArray
+    position: int
     state: Any
-    owner: object  # differs for each session, and each time that it is loaded
 
 
 class LlamaSession(StepwiseSession):
@@ -94,7 +93,6 @@ class LlamaSession(StepwiseSession):
         self.vocab_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(handle.pointer))
         stateful = lib.llama_model_is_recurrent, lib.llama_model_is_hybrid
         self.can_roll_back = not any(is_so(handle.pointer) for is_so in stateful)
-        self._history = np.zeros(ctx, np.int32)
         self._batch = lib.llama_batch_init(self.batch, 0, 1)
         owned.callback(lib.llama_batch_free, self._batch)
         self._batch_tokens, self._batch_positions, self._batch_outputs = (
@@ -154,13 +152,10 @@ class LlamaSession(StepwiseSession):
         return self._lib.llama_memory_seq_pos_max(self._memory, sequence) + 1
 
     def decode(self, tokens: Tokens, *, logits: WhichLogits = "last") -> Logits:
-        if logits not in ("last", "all", "none"):
-            raise InputError(f'logits must be "last", "all" or "none", not {logits!r}.')
         ids = self._checked(tokens)
         with self._in_use():
             start = self._length(0)
             self._require_space(start, len(ids))
-            self._history[start : start + len(ids)] = ids
             rows = []
             for at in range(0, len(ids), self.batch):
                 count = min(self.batch, len(ids) - at)
@@ -173,12 +168,9 @@ class LlamaSession(StepwiseSession):
     def step_sequences(self, tokens: Tokens) -> Logits:
         """Appends one token to each sequence in one pass, as a server with several slots does."""
         ids = self._checked(tokens)
-        if len(ids) > self.sequences:
-            raise InputError(f"{len(ids)} tokens were given for {self.sequences} sequences.")
         with self._in_use():
             lengths = [self._length(sequence) for sequence in range(len(ids))]
             self._require_space(max(lengths), 1)
-            self._history[lengths[0]] = ids[0]
             self._batch_tokens[: len(ids)] = ids
             self._batch_positions[: len(ids)] = lengths
             try:
@@ -223,36 +215,29 @@ class LlamaSession(StepwiseSession):
 
     def truncate(self, length: int) -> bool:
         with self._in_use():
-            held = self._length(0)
-            if whole_number("length", length, 0, held) == held:
+            if length >= self._length(0):
                 return True
             return bool(self._lib.llama_memory_seq_rm(self._memory, 0, int(length), -1))
 
     def checkpoint(self) -> Checkpoint:
         with self._in_use():
-            tokens, state = self._history[: self._length(0)].copy(), None
-            if len(tokens) and not self.can_roll_back:
+            position, state = self._length(0), None
+            if position and not self.can_roll_back:
                 partial = self._lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
                 size = self._lib.llama_state_seq_get_size_ext(self._context, 0, partial)
                 state = (ctypes.c_uint8 * size)()
                 self._lib.llama_state_seq_get_data_ext(self._context, state, size, 0, partial)
-            return Checkpoint(tokens, state, self._history)
+            return Checkpoint(position, state)
 
     def restore(self, checkpoint: Checkpoint) -> None:
         with self._in_use():
-            tokens, state, owner = checkpoint
-            kept = self._history[: min(len(tokens), self._length(0))]
-            if owner is not self._history or not np.array_equal(kept, tokens):
-                raise InputError(
-                    "This checkpoint is of tokens that the session does not hold; "
-                    "reset it and decode them again."
-                )
+            position, state = checkpoint
             partial = self._lib.LLAMA_STATE_SEQ_FLAGS_PARTIAL_ONLY
             restored = state is None or self._lib.llama_state_seq_set_data_ext(
                 self._context, state, len(state), 0, partial
             )
             # A hybrid model's attention layers still hold the later tokens.
-            if not (restored and self._lib.llama_memory_seq_rm(self._memory, 0, len(tokens), -1)):
+            if not (restored and self._lib.llama_memory_seq_rm(self._memory, 0, position, -1)):
                 raise UnavailableError(f"llama.cpp could not restore: {llama.logged_error()}.")
 
     def reset(self) -> None:

@@ -37,7 +37,6 @@ class Handle:
 
 
 _loaded: weakref.WeakValueDictionary[str, Handle] = weakref.WeakValueDictionary()
-_known_to_run: set[str] = set()
 
 
 def load(model: Model, gpu_layers: int, mapped: bool) -> Handle:
@@ -47,11 +46,9 @@ def load(model: Model, gpu_layers: int, mapped: bool) -> Handle:
         identity = store.key_of(model.files, [store.file_state(file) for file in model.files])
     except OSError as error:
         raise InputError(f"Cannot read {model.path}: {error.strerror}. Check the path.") from error
-    if (trial := f"{identity} {gpu_layers != 0}") not in _known_to_run:
-        _try_elsewhere_first(model, gpu_layers)
-        _known_to_run.add(trial)
     key = f"{identity} {gpu_layers} {mapped}"
     if not (handle := _loaded.get(key)):
+        _try_elsewhere_first(model, gpu_layers)
         handle = read(model.path, model.name, gpu_layers, mapped)
         for file in model.files if mapped else ():
             handle.watch(file)

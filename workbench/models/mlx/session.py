@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from workbench.core import store
-from workbench.core.checks import Tokens, whole_number
+from workbench.core.checks import Tokens
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.models import mlx
 from workbench.models.model import Model
@@ -153,7 +153,7 @@ class MlxSession(StepwiseSession):
         return recent or self._keeps_everything(layer)
 
     def truncate(self, length: int) -> bool:
-        count = self._position - whole_number("length", length, 0, self._position)
+        count = self._position - length
         if not count:
             return True
         if not all(self._can_drop(layer, count) for layer in self._layers):
@@ -178,8 +178,6 @@ class MlxSession(StepwiseSession):
 
     def restore(self, checkpoint: Checkpoint) -> None:
         count = self._position - checkpoint.position
-        if count < 0:
-            raise InputError("This checkpoint is of tokens that the session does not hold.")
         for at, layer in enumerate(self._layers):
             if at in checkpoint.layers:
                 self._layers[at] = copy.deepcopy(checkpoint.layers[at])
