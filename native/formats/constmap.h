@@ -4,7 +4,17 @@
  *     pairs    | ran, 1 | sat, 3 | on, 3 |
  *
  * The map (fuse.h) stores no keys and the file holds no pointers, so loading is just reading, and
- * the cache takes no more memory than the file. docs/formats.md has the layout. */
+ * the cache takes no more memory than the file. The file is little-endian, and holds in order:
+ *
+ *     constmap_header
+ *     pairs                 int32 token, int32 count; each 2-gram's together, sorted by token
+ *     constmap_map_header   the map starts here, and is fastconstmap's VerifiedConstMap
+ *     values, checks        `cells` uint64 each
+ *     checksum              uint64: FNV-1a of the map up to here. The pairs have none
+ *
+ * A key is the hash of a 2-gram's eight bytes, and its value is position << 24 | length, both
+ * counted in pairs. We read maps of both hashes, and write XXH64. Which the fork writes is not
+ * known: one built with fastconstmap 0.9 or earlier would need XXH3. */
 #pragma once
 #include "base/record.h"
 #include "formats/fuse.h"
@@ -18,11 +28,11 @@ typedef struct {
     uint64_t pairs, map_bytes;
 } constmap_header;
 
-/* Followed by the values, the checks, and a checksum of all three. */
 typedef struct {
     char magic[8];
     fuse_shape shape;
-    uint32_t cells, keys;
+    uint32_t cells; /* segments times their length, or 0 for an empty map */
+    uint32_t keys;  /* some writers leave it 0 */
 } constmap_map_header;
 
 #define CONSTMAP_XXH64_MAGIC "VMAP0001"
