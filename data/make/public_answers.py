@@ -13,8 +13,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.chats.requests import Request
-
+from workbench.chats.transcript import Transcript
 from workbench.text.tokenizers import Tokenizer
 
 MODELS = {"chat": "qwen2.5-7b", "revision": "qwen2.5-7b", "japanese": "gpt-4o"}
@@ -56,12 +55,12 @@ def _saving(code: str) -> tuple[str, str]:
     return f"Save this file:\n\n{code}", json.dumps(call, ensure_ascii=False)
 
 
-def transcripts(turns: Turns, tokenizer: Tokenizer, workload: str) -> list[Request]:
+def transcripts(turns: Turns, tokenizer: Tokenizer, workload: str) -> list[Transcript]:
     """In ChatML, whatever the tokenizer."""
     made, text = [], _SYSTEM
     for question, answer in turns:
         text += f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
         prompt, ids = (tuple(tokenizer.encode(part).tolist()) for part in (text, answer))
-        made.append(Request(prompt, len(ids), answer=ids, workload=workload))
+        made.append(Transcript(prompt, len(ids), answer=ids, workload=workload))
         text += f"{answer}<|im_end|>\n"
     return made

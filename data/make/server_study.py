@@ -11,17 +11,16 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import polars as pl
-from workbench.chats.requests import in_turn
-from workbench.models.server.engine import ServerEngine
 
 from data.make.figures_page import as_toml
+from workbench.chats.transcript import by_workload, in_turn
 from workbench.core.formats import percent
 from workbench.core.host.conditions import measuring
 from workbench.core.host.describe import machine
 from workbench.core.provenance import ORIGIN
 from workbench.core.statistics import centre
-from workbench.models import locate
-from workbench.models.sampling import server_defaults
+from workbench.models import engines
+from workbench.models.server.session import ServerSession
 from workbench.results.folders import RECORDED
 from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.advice import Advice
@@ -44,7 +43,7 @@ median and 15% at worst, and no advised setting under 0.98× or over 3% behind t
 
 def tried(advice: Advice, rivals: int) -> pl.DataFrame:
     """No speculation, what the verdict names, and the best setting of some other types."""
-    rows, chosen = [*advice._cases.values()][-1]
+    rows, chosen = geometric_means(advice.ranking), advice.decision
     assert chosen.row is not None
     named = pl.all_horizontal(pl.col(key) == chosen.row[key] for key in ARM)
     # A setting that never drafts is no test of a forecast.
@@ -61,7 +60,7 @@ def tried(advice: Advice, rivals: int) -> pl.DataFrame:
 
 def cases(size: str, options: argparse.Namespace) -> Iterator[pl.DataFrame]:
     """Forecasts and runs for each workload and for all, by temperature. One curve serves both."""
-    engine, curve = ServerEngine(locate.model(MODELS[size]), options.threads), None
+    engine, curve = ServerSession(engines.model(MODELS[size]), options.threads), None
     for temperature in TEMPERATURES:
         advice = advise(
             model=engine.model,
@@ -72,10 +71,16 @@ def cases(size: str, options: argparse.Namespace) -> Iterator[pl.DataFrame]:
             static=None,
             max_tokens=options.tokens,
         )
-        curve, arms, requests = advice.curve, tried(advice, options.rivals), advice._transcripts
-        drafters = [advice._drafters[key] for key in arms[ARM].rows()]
-        sampling = server_defaults(engine.model).changed(temperature=temperature)
-        runs = run_served(engine, in_turn(requests), drafters, sampling, options.repeats)
+        curve, arms, requests = (
+            advice.curve,
+            tried(advice, options.rivals),
+            advice.forecast.transcripts,
+        )
+        drafters = {
+            key: [*map(advice.forecast.setting, arms.to_dicts())] for key in by_workload(requests)
+        }
+        sampling = engine.model.sampling.changed(temperature=temperature)
+        runs = run_served(engine, in_turn(requests), drafters, options.repeats, sampling)
         forecasts = advice.ranking.join(arms, ARM, "semi")
         each = with_measurements(forecasts.drop("^measured_.*$", *ORIGIN), runs)
         whole = geometric_means(forecasts, runs).with_columns(workload=pl.lit(ALL_WORKLOADS))
@@ -83,7 +88,7 @@ def cases(size: str, options: argparse.Namespace) -> Iterator[pl.DataFrame]:
         found = pl.concat([each[kept], whole[kept]]).join(arms, ARM, maintain_order="left")
         print(found.drop("state", "verdict").filter(pl.col("drafter") != "none"), flush=True)
         about = {"size": size, "temperature": temperature, "requests": len(requests)}
-        about |= {"engine": curve.engine}
+        about |= {"engine": engine.engine}
         yield found.with_columns(**{name: pl.lit(value) for name, value in about.items()})
 
 
