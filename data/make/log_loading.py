@@ -11,8 +11,8 @@ import time
 from pathlib import Path
 
 import workbench as wb
-from workbench.chats import workloads
-from workbench.speculation.runs import recording
+from workbench.chats.transcribe import transcribe
+from workbench.chats.workloads import read_log
 
 _ANSWERS, _QUESTION_TOKENS, _ANSWER_TOKENS = 4000, 50, 250
 
@@ -32,10 +32,10 @@ def main(turns: int, source: str | None = None) -> None:
         rows = (json.dumps({"messages": messages[at : at + 2 * turns]}) for at in starts)
         log.write_text("\n".join(rows), "utf-8")
         start = time.process_time()
-        read = recording.record(workloads.load(log), tokenizer, 2, lambda _: sys.exit("No model."))
+        read, reading = transcribe(read_log(log), tokenizer)
         seconds = time.process_time() - start
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    print(read.reading)
+    print(reading)
     print(
         f"{sum(len(one.answer) for one in read):,} tokens of answers and "
         f"{sum(len(one.prompt) for one in read):,} of prompts: {seconds:.1f} s of CPU, "

@@ -119,14 +119,13 @@ def holds_chats(path: Path, encoding: str | None = None) -> bool:
     return first.is_call if has_usual_column(row.value) else len(first.messages) > 1
 
 
-def chat_texts(path: Path, encoding: str | None = None) -> Iterator[tuple[str, str]]:
-    """Each text in a file's chats, after its place."""
+def chat_texts(path: Path, encoding: str | None = None) -> Iterator[str]:
     left_out = []
     for one in _conversations(path, map(fastchat.answers_alone, _rows(path, encoding))):
         if isinstance(one, LeftOut):
             left_out.append(one)
         else:
-            yield from ((one.place, text) for text in one.texts())
+            yield from filter(None, one.texts())
     if left_out:
         place, reason = left_out[0]
         message = f"Skipped {len(left_out):,} chats, the first at {place}: {reason}"

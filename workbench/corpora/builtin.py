@@ -1,13 +1,10 @@
 """The corpora that have names: Python's own library, and WikiText-103."""
 
 import functools
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.corpora.sources import Document, File, Joined, Options, Source, gathered
+from workbench.corpora.sources import Document, File, Joined, Options, Source
 from workbench.text import hub
-from workbench.text.rows import parquet_rows
 from workbench.text.stdlib import stdlib_files
 
 BUILT_IN = ("stdlib", "wikitext-103", "wikitext-103-test")
@@ -24,10 +21,10 @@ def built_in(name: str) -> tuple[Source, tuple[Source, Source] | None]:
     """The whole text, and its own static and replay parts if it has them."""
     if name == "stdlib":
         return Joined(stdlib_parts()), stdlib_parts()
-    test = WikiText.download("test")
+    test = _wikitext("test")
     if name == "wikitext-103-test":
         return test, None
-    train = WikiText.download("train")
+    train = _wikitext("train")
     return train, (train, test)
 
 
@@ -40,31 +37,10 @@ def stdlib_parts() -> tuple[Joined, Joined]:
     return joined(static), joined(replay)
 
 
-@dataclass(frozen=True)
-class WikiText:
-    shards: tuple[File, ...]
-
-    @classmethod
-    def download(cls, split: str) -> "WikiText":
-        paths = (
-            hub.download(
-                WIKITEXT_REPOSITORY,
-                f"wikitext-103-raw-v1/{name}",
-                revision=WIKITEXT_REVISION,
-                repo_type="dataset",
-            )
-            for name in WIKITEXT_FILES[split]
-        )
-        return cls(tuple(map(File.at, paths)))
-
-    def blocks(self) -> Iterator[bytes]:
-        for shard in self.shards:
-            rows = parquet_rows(shard.path)
-            # The hub's copy has an empty row where the original has a line of one space.
-            yield from map(str.encode, gathered(row["text"] or " \n" for _, row in rows))
-
-    def files(self) -> list[File]:
-        return list(self.shards)
-
-    def recipe(self) -> object:
-        return "wikitext"
+def _wikitext(split: str) -> Joined:
+    names = (f"wikitext-103-raw-v1/{name}" for name in WIKITEXT_FILES[split])
+    paths = (
+        hub.download(WIKITEXT_REPOSITORY, name, revision=WIKITEXT_REVISION, repo_type="dataset")
+        for name in names
+    )
+    return Joined(tuple(Document(File.at(path), Options(), "wikitext") for path in paths))

@@ -13,7 +13,7 @@ from workbench.text import files, rows
 from workbench.text.vocabulary import utf8, without_surrogates
 
 Reading = Literal["text", "exact", "llama"]
-Kind = Literal["plain", "json", "parquet", "chats"]
+Kind = Literal["plain", "json", "parquet", "chats", "wikitext"]
 
 # A cut looks this far back for the end of a line.
 _LONGEST_LINE = 1 << 16
@@ -84,7 +84,7 @@ class Document:
         self.file.require_unchanged()
         if self.kind != "plain":
             lines = (text if text.endswith(("\n", "\r")) else f"{text}\n" for text in self._cells())
-            for text in gathered(lines):
+            for text in _gathered(lines):
                 if self.options.reading == "text":
                     text = text.replace("\r\n", "\n").replace("\r", "\n")
                 yield without_surrogates(text).encode()
@@ -97,7 +97,10 @@ class Document:
     def _cells(self) -> Iterator[str]:
         path, column, encoding = self.file.path, self.options.column, self.options.encoding
         if self.kind == "chats":
-            return (text for _, text in chat_texts(path, encoding) if text)
+            return chat_texts(path, encoding)
+        if self.kind == "wikitext":
+            # The hub's copy has an empty row where the original has a line of one space.
+            return (row["text"] or " \n" for _, row in rows.parquet_rows(path))
         if self.kind == "json":
             table = rows.undamaged(rows.read_rows(path, "json", encoding=encoding))
         else:
@@ -184,7 +187,7 @@ def expected_size(source: Source) -> int:
     return sum(file.size for file in source.files())
 
 
-def gathered(texts: Iterable[str]) -> Iterator[str]:
+def _gathered(texts: Iterable[str]) -> Iterator[str]:
     """Many short texts as a few blocks."""
     batch: list[str] = []
     length = 0
