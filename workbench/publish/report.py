@@ -60,18 +60,15 @@ def write_report(
         raise InputError("--tokens-per-s replaces timing an engine; give it or --engine, not both.")
     if engine is not None:
         engines.require(engine)  # before minutes of measuring
-    if tokens_per_s is not None and not 0 < tokens_per_s < math.inf:
-        raise InputError(f"--tokens-per-s must be a number above 0, not {tokens_per_s}.")
+    with_model = {} if tokens_per_s is None else {"generation": typed_speed(tokens_per_s)}
     _require_own_folder(folder)
     static = corpus.static_part.prefix(sized(math.inf, 1))
     text = corpus.replay_part.prefix(sized(math.inf, 0.15))
 
-    session, missing, with_model = None, None, {}
+    session, missing = None, None
     with measuring() as cautions:
         tables = _drafting(static, text, corpus.name)
-        if tokens_per_s is not None:
-            with_model["generation"] = typed_speed(tokens_per_s)
-        else:
+        if not with_model:
             try:
                 session = engines.session_for(model, {"engine": engine})
                 with_model["generation"] = timed_generation(session)
@@ -90,10 +87,9 @@ def write_report(
                 # A typed speed has no model to hash.
                 folders.save_results(draft, {name: table}, corpus=cached, model=timed)
         run = folders.read_run(draft / folders.MANIFEST)
-        summary = summarise(run, missing) | {"cautions": cautions}
+        summary = _summary(run, missing) | {"cautions": cautions}
         folders.write_manifest(draft, run.manifest | summary)
-        stand_in = corpus.tokenizer is not None and corpus.tokenizer.is_stand_in
-        page = report_page(run, summary, stand_in=stand_in).encode()
+        page = _page(run, summary, corpus).encode()
         store.make_way(folder / PAGE, lambda old: _TITLE in store.read_at_most(old, _MOST_PAGE_MB))
         # An earlier report's model speed would be set against this run's drafting.
         folders.adopt(folder, draft, {PAGE: page}, dropping=["generation", _REAL])
@@ -128,7 +124,7 @@ def _inside_generation(session: Session, static: Corpus) -> pl.DataFrame:
     return runs.with_columns(static_mb=pl.lit(size_label(static) if cache else 0, pl.Float64))
 
 
-def summarise(run: folders.SavedRun, missing: str | None = None) -> dict[str, Any]:
+def _summary(run: folders.SavedRun, missing: str | None) -> dict[str, Any]:
     """What results.json and the page say of a run. `missing` is why it has no model's speed."""
     stages = run.tables["stages"]
     return {
@@ -166,8 +162,7 @@ def _shares(stages: pl.DataFrame, generation: pl.DataFrame | None) -> dict[str, 
     }
 
 
-def report_page(run: folders.SavedRun, summary: dict[str, Any], *, stand_in: bool = False) -> str:
-    """`stand_in` says that the tokenizer was no model's."""
+def _page(run: folders.SavedRun, summary: dict[str, Any], corpus: Corpus) -> str:
     names = [*_FIGURES, "real-share"] if _REAL in run.tables else _FIGURES
     exhibits = catalogue.exhibits(folders.Results([run]), names=names)
     largest = max(row["static_mb"] for row in summary["stages"])
@@ -184,5 +179,5 @@ def report_page(run: folders.SavedRun, summary: dict[str, Any], *, stand_in: boo
         follow_up=published.source("follow_up"),
         follow_up_value=published.follow_up_value,
         quick=is_quick(),
-        stand_in=stand_in,
+        stand_in=corpus.tokenizer is not None and corpus.tokenizer.is_stand_in,
     )

@@ -1,14 +1,12 @@
 """The workshop's inputs and its self-checks. Each check works the truth out afresh."""
 
 import functools
-import inspect
 import itertools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import polars as pl
 
@@ -41,6 +39,7 @@ from workbench.widgets.markup import Html
 _WORDS = "to be or not to be that is the point so to be"
 _GUESS_COST = 0.25
 _WANTED_SPEED_UP = 1.05
+_TIMED = (3, 4)
 
 
 class _NotYetError(Exception):
@@ -87,16 +86,15 @@ class Workshop:
         """The numbers of the exercises whose last check passed."""
         return sorted(self._results)
 
-    def check(self, exercise: int, guess: object, answer: object, **evidence: object) -> Html:
+    def check(
+        self, exercise: int, guess: object, answer: object, *, runs: pl.DataFrame | None = None
+    ) -> Html:
         """Says whether `answer` is right, and only then sets the `guess` beside it."""
         exercise = whole_number("The exercise", exercise, 1, len(_EXERCISES))
-        judge = _EXERCISES[exercise - 1][1]
-        try:
-            inspect.signature(judge).bind(self, answer, **evidence)
-        except TypeError as error:
-            raise InputError(f"Exercise {exercise}: {error}. Keep the cell's last line.") from None
+        if exercise in _TIMED and not isinstance(runs, pl.DataFrame):
+            raise InputError(f"Exercise {exercise} needs runs=. Keep the cell's last line.")
         self._results.pop(exercise, None)
-        if isinstance(runs := evidence.get("runs"), pl.DataFrame):
+        if isinstance(runs, pl.DataFrame):
             self._runs = runs
         if guess is None:
             return markup.note("Predict first: set guess, and run this cell again.")
@@ -105,7 +103,7 @@ class Workshop:
         if answer is None:
             return markup.note(f"You predict {guess}. Now measure it, and set answer.")
         try:
-            finding = judge(self, answer, **evidence)
+            finding = _EXERCISES[exercise - 1][1](self, answer)
         except (_NotYetError, InputError) as hint:
             return markup.note(f"✗ Not yet. {hint}", "warning")
         self._results[exercise] = finding
@@ -197,15 +195,16 @@ def _lookups(workshop: Workshop, answer: object) -> _Finding:
     raise _NotYetError("Divide the lookups of the row with one follower by those of all rows.")
 
 
-def _timed(runs: Any) -> pl.DataFrame:
+def _timed(workshop: Workshop) -> pl.DataFrame:
+    runs = workshop._runs
     frames.require_columns(runs, ["stage", "repeat", "us_per_drafted", "static_bytes"], "wb.replay")
     if set(STAGES) - set(runs["stage"]):
         raise _NotYetError('Replay with stages="all".')
     return frames.at_size(runs, None)[0]
 
 
-def _best_change(_workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
-    runs = _timed(runs)
+def _best_change(workshop: Workshop, answer: object) -> _Finding:
+    runs = _timed(workshop)
     gains, changes = gains_by_change(runs), STAGES[1:-1]
     best = next(iter(gains))
     if not isinstance(answer, str) or answer not in changes:
@@ -225,8 +224,8 @@ def _best_change(_workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> 
     )
 
 
-def _ceiling(workshop: Workshop, answer: object, *, runs: pl.DataFrame) -> _Finding:
-    baseline = _timed(runs).filter(stage="baseline")
+def _ceiling(workshop: Workshop, answer: object) -> _Finding:
+    baseline = _timed(workshop).filter(stage="baseline")
     found = summarise_amdahl(amdahl(baseline, workshop.generation)).row(0, named=True)
     gain = 100 * (found["ceiling"] - 1)
     drafter_us = baseline.select(pl.median("us_per_token")).item()
@@ -279,7 +278,7 @@ def _search(_workshop: Workshop, answer: object) -> _Finding:
     )
 
 
-_EXERCISES: list[tuple[str, Callable[..., _Finding]]] = [
+_EXERCISES: list[tuple[str, Callable[[Workshop, object], _Finding]]] = [
     ("Be the drafter", _draft),
     ("The typical 2-gram", _lookups),
     ("The change that mattered", _best_change),

@@ -1,7 +1,6 @@
 """The one file that an attendee hands in, and finding such files in a leader's folder."""
 
 import datetime
-import hashlib
 import io
 import json
 import re
@@ -54,11 +53,7 @@ def parse(content: bytes) -> dict[str, Any]:
     if not isinstance(record, dict) or record.get("format") != FORMAT:
         raise InputError("It is not a hand-in.")
     if (version := record.get("version")) != VERSION:
-        later = isinstance(version, int) and version > VERSION
-        remedy = (
-            "a later version; upgrade the workbench" if later else "no known version; save it again"
-        )
-        raise InputError(f"Its format is of {remedy}.")
+        raise InputError(f"Its format is version {version!r:.20}; upgrade the workbench.")
     return record
 
 
@@ -118,7 +113,7 @@ class Pile:
                 if stray or not name.startswith(runs):
                     self.skipped.append((name, str(error)))
                 continue
-            key = hashlib.sha256(json.dumps(record, default=str).encode()).hexdigest()
+            key = json.dumps(record, default=str)
             if seen.setdefault(key, name) == name:
                 yield name, record
             else:

@@ -5,7 +5,6 @@ import shutil
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from importlib.util import find_spec
 
 from workbench.core import store
 from workbench.core.binding import build_record
@@ -42,7 +41,6 @@ def prepare(*, corpora: list[str], model: str | None, with_model: bool) -> Itera
     steps: list[tuple[str, Callable[[], tuple[str, str]]]] = [
         ("machine", _machine),
         ("room", _room),
-        ("JupyterLab", _jupyter),
         ("tokenizer", _tokenizer),
         ("caches", lambda: _caches(["stdlib", *corpora])),
         ("compiler", _compiler),
@@ -67,14 +65,6 @@ def _room() -> tuple[str, str]:
     if min(disk, memory) < _WANTED_BYTES:
         return LIMITED, f"{free} Have {_WANTED_BYTES / 1e9:g} GB of each."
     return OK, free
-
-
-def _jupyter() -> tuple[str, str]:
-    if missing := [
-        name for name in ("jupyterlab", "ipywidgets", "anywidget") if not find_spec(name)
-    ]:
-        raise UnavailableError(f"Run `pip install {' '.join(missing)}`.")
-    return OK, "Installed, with its widgets."
 
 
 def _tokenizer() -> tuple[str, str]:
