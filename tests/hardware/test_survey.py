@@ -250,4 +250,14 @@ def test_what_is_shown_follows_a_new_measurement(model, ids, monkeypatch):
     assert survey.finding("roofline") is not roofline
     assert survey.server_flags in updates[-1]
     assert "Usable, GB" in fits.children[-1].value
+    ctx, _, format = fits.children[0].children
+    ctx.value, format.value = 16384, "native"
+    subtitle = fits.children[2].figure.layout.title.subtitle.text
+    assert "a native cache" in subtitle and "up to 16,384" in subtitle
+    part = wb.widgets.machine_part(survey, "bandwidth")
+    _, figures, button = part.children
+    before = figures.children[0].spec
+    button.start()
+    button.wait(60)
+    assert len(figures.children) == 2 and figures.children[0].spec != before
     assert all(model.name in survey.verdict(part) for part in ("roofline", "threads"))

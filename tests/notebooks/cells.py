@@ -3,18 +3,19 @@
 import ast
 import sys
 
+import ipywidgets as ipw
 import nbformat
+import plotly.graph_objects as go
 
 from tests.support import ROOT
 from workbench.core.host import engine_build
 from workbench.models import engines, llama
+from workbench.widgets.markup import Html
+from workbench.widgets.stills import still_of
 
 # What a reader who is in a hurry would type over the notebooks' own numbers.
 SMALLER = {
-    "01_start_here": [
-        ("replay_part, repeats", "replay_part.prefix(0.1), repeats"),
-        ("replay_part, static", "replay_part.prefix(0.1), static"),
-    ],
+    "01_start_here": [("text = corpus.replay_part", "text = corpus.replay_part.prefix(0.1)")],
     "02_followers": [
         ("static_part, corpus.replay_part", "static_part.prefix(2), corpus.replay_part.prefix(0.2)")
     ],
@@ -53,10 +54,38 @@ def code_of(name, *edits):
     return sources
 
 
+class Page(list):
+    """Everything that some cells showed, in order."""
+
+    @property
+    def figures(self):
+        return [shown for shown in self if isinstance(shown, go.Figure)]
+
+    @property
+    def texts(self):
+        return [text_of(shown) for shown in self if not isinstance(shown, go.Figure)]
+
+    @property
+    def answer(self):
+        return self.texts[-1]
+
+
+def text_of(shown):
+    if isinstance(shown, ipw.Widget):
+        return still_of(shown).as_text()
+    return Html(shown._repr_html_()).as_text() if hasattr(shown, "_repr_html_") else str(shown)
+
+
 def run(sources, names=None):
-    """What the last cell shows, as HTML. `names` receives the variables."""
-    names = {} if names is None else names
-    names["display"] = lambda _: None
-    *before, last = ast.parse("\n".join(sources)).body
-    exec(compile(ast.Module(before, []), "<cells>", "exec"), names)
-    return eval(ast.unparse(last), names)._repr_html_()
+    """Fails on a figure with nothing in it, or a widget that broke. `names` gets the variables."""
+    page, names = Page(), {} if names is None else names
+    names["display"] = page.append
+    for source in sources:
+        cell = ast.parse(source)
+        last = cell.body.pop() if cell.body and isinstance(cell.body[-1], ast.Expr) else None
+        exec(compile(cell, "<cell>", "exec"), names)
+        if last and (shown := eval(ast.unparse(last), names)) is not None:
+            page.append(shown)
+    assert all(figure.data for figure in page.figures)
+    assert not [text for text in page.texts if "Unexpected " in text]
+    return page

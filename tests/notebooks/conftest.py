@@ -5,10 +5,6 @@ import pytest
 from tests.notebooks.lab import find_chromium, running_lab
 
 
-def pytest_addoption(parser):
-    parser.addoption("--loads", type=int, default=0, help="load figures this often under stress")
-
-
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
@@ -23,3 +19,10 @@ def lab(tmp_path_factory):
         pytest.skip("chromium is not on PATH")
     with running_lab(tmp_path_factory.mktemp("lab")) as running:
         yield running
+
+
+@pytest.fixture
+def quick(tmp_path, monkeypatch):
+    """For cells that run in this process."""
+    monkeypatch.setenv("WORKBENCH_QUICK", "1")
+    monkeypatch.chdir(tmp_path)

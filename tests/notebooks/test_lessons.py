@@ -1,11 +1,9 @@
-"""The notebooks that need no model, each run once in a browser with every engine hidden."""
+"""The first notebooks, each run once in a browser with every engine hidden, and worked by hand."""
 
 import re
 
 import pytest
 from playwright.sync_api import expect
-
-from tests.notebooks.lab import PANEL
 
 DRAWN = {
     "nocopy": "Nodes on the heap",
@@ -183,83 +181,3 @@ class TestStages:
         titles = " ".join(figure["title"] for figure in notebook.figures())
         assert "innervector_textbook takes" in titles and "outermap_doubling takes" in titles
         expect(notebook.widget("answer")).to_contain_text("the same in every stage")
-
-
-class TestYourOwnStage:
-    name = "07_your_own_stage"
-
-    def test_faults_are_reported_in_their_cells_and_the_kernel_goes_on(self, notebook):
-        trials = notebook.widget("trial")
-        expect(trials).to_contain_text(
-            ["✓ Identical", "✗ Its drafts differ", "✗ It crashed", "✓ Ident"]
-        )
-        assert notebook.widget("difference").locator(".wb-token").count() > 2
-        clearly_faster = any("faster, at" in text for text in trials.all_inner_texts())
-        headline = "× as fast" if clearly_faster else "Not yet: no part is clearly faster"
-        expect(notebook.widget("answer")).to_contain_text(headline)
-
-    def test_a_sound_stage_is_raced(self, notebook):
-        first, second = notebook.figures()
-        assert {"yours", "innervector", "precheck", "tuned"} <= set(first["text"])
-        assert "your precheck part" in second["title"]
-
-
-class TestWorkshop:
-    name = "08_workshop"
-
-    def test_it_opens_unsolved_with_its_solutions_folded(self, notebook):
-        expect(notebook.widget("note").filter(has_text="Predict first")).to_have_count(6)
-        expect(notebook.widget("answer")).to_contain_text("solved 0 of 6")
-        solutions = notebook.page.locator(".jp-RenderedMarkdown details")
-        expect(solutions).to_have_count(6)
-        expect(solutions.first.locator("pre")).to_be_hidden()
-        solutions.first.locator("summary").click()
-        expect(solutions.first.locator("pre")).to_be_visible()
-
-    def test_an_answer_is_checked_beside_its_prediction(self, notebook):
-        notebook.page.evaluate(
-            f"""source => {{
-              const cells = {PANEL}.content;
-              cells.activeCellIndex = cells.widgets.findIndex(cell =>
-                cell.model.sharedModel.getSource().includes('workshop.check(1'));
-              cells.activeCell.model.sharedModel.setSource(source);
-            }}""",
-            'workshop.check(1, "or not to be or", "or not to be that")',
-        )
-        notebook.command("notebook:run-cell")
-        verdict = notebook.widget("answer").first
-        expect(verdict).to_contain_text("measurement is right")
-        expect(verdict).to_contain_text("or not to be or")
-
-
-class TestClaims:
-    name = "09_claims"
-
-    def test_it_draws_the_recorded_run_and_answers(self, notebook):
-        assert len(notebook.figures()) == 7
-        expect(notebook.widget("answer")).to_contain_text("claims that could be tested")
-
-    def test_a_verdict_can_be_picked(self, notebook):
-        ledger = notebook.widget("ledger")
-        button = ledger.get_by_role("button", name="same direction")
-        count = int(button.inner_text().split("(")[1].split(")")[0])
-        button.click()
-        expect(ledger.locator(".wb-verdict")).to_have_text(["same direction"] * count)
-        assert count > 0
-
-
-class TestYourLog:
-    name = "10_your_log"
-
-    def test_it_shows_where_the_recorded_answers_gain(self, notebook):
-        chats, turns, kinds, positions = notebook.figures(notebook.page.locator(".jp-Notebook"))
-        assert re.search(r"is faster on \d+ of 12 conversations", chats["title"])
-        assert "on later ones" in turns["title"]
-        assert re.search(r"× on code, and [\d.]+× on prose", kinds["title"])
-        assert "published" in kinds["subtitle"]
-        assert {"adaptive", "suffix"} <= set(positions["names"])
-
-    def test_it_gives_the_papers_numbers_and_an_answer(self, notebook):
-        tables = notebook.page.locator(".wb-table")
-        expect(tables).to_have_text([re.compile(r"^drafter.*overall.*adaptive\d")] * 2)
-        expect(notebook.widget("answer")).to_contain_text(re.compile(r"gives [\d.]+× on this log"))

@@ -1,4 +1,4 @@
-"""The notebooks that run a model, each run once in a browser."""
+"""The notebooks that run a model."""
 
 import re
 
@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 import workbench as wb
+from tests.models import tiny
+from tests.notebooks.cells import code_of, run
 
-pytestmark = [pytest.mark.model, pytest.mark.slow]
+pytestmark = [pytest.mark.model, pytest.mark.slow, pytest.mark.usefixtures("quick")]
 pytest.importorskip("llama_cpp")
 
 
@@ -54,66 +56,27 @@ class TestAmdahl:
         expect(what_if.locator(".wb-subtitle")).to_contain_text("estimated (")
 
 
-class TestAdvisor:
-    name = "05_advisor"
+def test_the_advisor_measures_and_gives_a_verdict():
+    names = {}
+    page = run(code_of("05_advisor", ("WORKLOADS = None", 'WORKLOADS = "copying"')), names)
+    curve, ranking, predictions = page.figures
+    assert curve.layout.title.subtitle.text.startswith("measured here on ")
+    assert {"adaptive", "ngram-mod", "suffix"} <= {trace.name for trace in ranking.data}
+    assert "copying" in {trace.name for trace in predictions.data}
+    assert re.match("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
+    assert "one request at a time" in page.answer and "is a demonstration" in page.answer
 
-    def test_it_measures_and_gives_a_verdict_for_each_workload(self, notebook):
-        curve, ranking, predictions = notebook.figures(notebook.page.locator(".jp-Notebook"))
-        assert curve["subtitle"].startswith("measured here on ")
-        assert {"adaptive", "ngram-mod", "suffix"} <= set(ranking["names"])
-        assert "free-chat" in predictions["names"]
-        expect(
-            notebook.page.locator(".wb-verdict", has_text="one request at a time")
-        ).to_have_count(1)
-        expect(notebook.page.locator(".wb-verdict", has_text="The best setting")).not_to_have_count(
-            0
-        )
-        expect(notebook.page.locator(".wb-verdict", has_text="free-chat alone")).to_have_count(1)
-        verdict = re.compile("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2")
-        expect(notebook.widget("answer")).to_contain_text(verdict)
-        expect(notebook.widget("answer")).to_contain_text("is a demonstration")
-
-    def test_the_viewer_follows_its_controls(self, notebook):
-        viewer = notebook.widget("draft-viewer")
-        workload, drafter, settings = (viewer.locator("select").nth(at) for at in range(3))
-        workload.select_option("copying")
-        drafter.select_option("ngram-cache")
-        settings.select_option("stock")
-        expect(viewer).to_contain_text("ngram-cache is predicted at")
-        expect(viewer.locator(".wb-generated")).to_contain_text("workers")
-        assert viewer.locator(".wb-generated .wb-accepted").count() > 5
+    controls, _, view = wb.widgets.draft_viewer(names["advice"]).children
+    _, drafter, settings = controls.children
+    drafter.value, settings.value = "ngram-cache", "stock"
+    assert "ngram-cache is predicted at" in view.value and view.value.count("wb-accepted") > 5
 
 
-class TestMachine:
-    name = "06_machine"
-
-    def test_each_part_has_a_figure_or_a_reason(self, notebook):
-        for part in ("bandwidth", "roofline", "threads", "depth", "batch", "gpu_layers", "startup"):
-            widget = notebook.widget(f"part-{part}")
-            assert bool(notebook.figures(widget)) != ("Not measured" in widget.inner_text()), part
-        assert "Generation" in notebook.figures(notebook.widget("part-roofline"))[0]["names"]
-
-    def test_it_ends_with_the_flags(self, notebook):
-        expect(notebook.widget("answer")).to_contain_text(re.compile(r"llama-server -m .* -t \d+"))
-
-    def test_a_part_can_be_measured_again(self, notebook):
-        widget = notebook.widget("part-bandwidth")
-        plot = "document.querySelector('.wb-part-bandwidth .wb-plot')"
-        heights = f"() => JSON.stringify({plot}?.data)"
-        before = notebook.page.evaluate(heights)
-        widget.get_by_role("button", name="Measure again").click()
-        notebook.page.wait_for_function(
-            f"old => ![old, undefined].includes(({heights})())", arg=before
-        )
-        notebook.settle()
-        assert len(notebook.figures(widget)) == 2
-
-    def test_what_fits_follows_its_controls(self, notebook):
-        widget = notebook.widget("what-fits")
-        widget.locator("select").select_option("native")
-        expect(widget.locator(".wb-subtitle")).to_contain_text("a native cache")
-        widget.locator(".noUi-handle").first.press("ArrowRight")
-        expect(widget.locator(".wb-subtitle")).to_contain_text("up to 16,384")
+def test_the_machine_ends_with_the_flags(tmp_path):
+    path = tiny.tiny_llama(tmp_path / "tiny.gguf")
+    page = run(code_of("06_machine", ("(picker.value", f"({str(path)!r}")))
+    assert re.search(r"llama-server -m \S*tiny.gguf -t \d+", page.answer)
+    assert any("Usable, GB" in text for text in page.texts)
 
 
 def test_the_picked_model_outlasts_run_all(lab, tmp_path):

@@ -1,6 +1,7 @@
-"""Off the default path: one's own file, a mistake, a second run, and no engine."""
+"""Cells run as a script: the later notebooks, one's own file, a mistake, and no engine."""
 
 import json
+import re
 
 import nbclient
 import nbformat
@@ -9,6 +10,8 @@ import pytest
 import workbench as wb
 from tests.notebooks.cells import code_of, hide_engines, run
 from workbench.core.errors import WorkbenchWarning
+from workbench.drafting.trial import Trial
+from workbench.widgets.trial_view import trial_outputs
 
 NOTES = "".join(
     f"Day {day}: we walked to the {place}. 🦜 は{place}にいます。\n"
@@ -17,10 +20,41 @@ NOTES = "".join(
 
 
 @pytest.fixture(autouse=True)
-def quick_and_without_engines(tmp_path, monkeypatch):
-    monkeypatch.setenv("WORKBENCH_QUICK", "1")
-    monkeypatch.chdir(tmp_path)
+def without_engines(quick, monkeypatch):
     hide_engines(monkeypatch)
+
+
+def test_faults_in_ones_own_stage_are_reported_and_sound_ones_are_raced():
+    page = run(code_of("07_your_own_stage"))
+    trials = [trial_outputs(shown) for shown in page if isinstance(shown, Trial)]
+    openings = ["✓ Identical", "✗ Its drafts differ", "✗ It crashed", "✓ Identical"]
+    assert [len(outputs) for outputs in trials] == [2, 1, 1, 2]
+    assert all(t[0].as_text().startswith(o) for t, o in zip(trials, openings, strict=True))
+    assert trials[1][0].count("wb-token") > 2
+    assert "your precheck part" in trials[3][1].layout.title.text
+    clearly_faster = any("faster, at" in outputs[0] for outputs in trials)
+    assert page.answer.startswith("Yes" if clearly_faster else "Not yet: no part is clearly")
+
+
+def test_the_workshop_opens_unsolved():
+    texts = run(code_of("08_workshop")).texts
+    assert sum("Predict first" in text for text in texts) == 6 and "solved 0 of 6" in texts[-1]
+
+
+def test_the_claims_are_drawn_and_a_verdict_can_be_picked():
+    page = run(code_of("09_claims"))
+    assert len(page.figures) == 7 and "claims that could be tested" in page.answer
+    choice, _, view = page[-2].children
+    choice.value = "same direction"
+    assert choice.label == f"same direction ({view.value.count('wb-verdict')})"
+
+
+def test_the_recorded_log_shows_where_it_gains():
+    page = run(code_of("10_your_log"))
+    chats, turns, kinds, _ = (figure.layout.title.text for figure in page.figures)
+    assert re.search(r"is faster on \d+ of 12 conversations", chats) and "on later ones" in turns
+    assert re.search(r"× on code, and [\d.]+× on prose", kinds)
+    assert re.search(r"gives [\d.]+× on this log", page.answer)
 
 
 def test_a_few_kilobytes_from_notepad_after_a_typo_and_again_after_an_edit(tmp_path):
@@ -29,10 +63,10 @@ def test_a_few_kilobytes_from_notepad_after_a_typo_and_again_after_an_edit(tmp_p
     with pytest.raises(wb.WorkbenchError, match=r"There is no corpus my ntoes\.txt"):
         run(code_of("02_followers", ('"stdlib"', '"my ntoes.txt"')))
     cells, names = code_of("02_followers", ('"stdlib"', '"my notes.txt"')), {}
-    first = run(cells, names)
+    first = run(cells, names).answer
     assert "my notes.txt" in first
     path.write_text(NOTES + NOTES.upper(), "utf-8")
-    assert run(cells, names) != first
+    assert run(cells, names).answer != first
 
 
 def test_a_damaged_log_after_a_wrong_curve_and_the_same_answer_again(tmp_path):
@@ -47,22 +81,22 @@ def test_a_damaged_log_after_a_wrong_curve_and_the_same_answer_again(tmp_path):
         run(code_of("10_your_log", own_log, ('"m2-ultra-7b"', '"m2-ultra"')))
     for _ in range(2):
         with pytest.warns(WorkbenchWarning, match="chats.jsonl, line 4"):
-            assert "faster on 3 of 3 conversations" in run(code_of("10_your_log", own_log))
+            assert "faster on 3 of 3 conversations" in run(code_of("10_your_log", own_log)).answer
 
 
 def test_without_an_engine_amdahl_says_so_and_takes_a_typed_speed():
     cells, names = code_of("04_amdahl"), {}
     with pytest.warns(WorkbenchWarning, match="No model was run.*llama"):
-        assert "tokens/s (estimated)" in run(cells, names)
+        assert "tokens/s (estimated)" in run(cells, names).answer
     cells = code_of("04_amdahl", ("TOKENS_PER_S = None", "TOKENS_PER_S = 40"))
-    typed = run([cell for cell in cells if "wb.benchmark" not in cell], names)
-    assert "tokens/s (typed in)" in typed and ">40.0<" in typed
+    typed = run([cell for cell in cells if "wb.benchmark" not in cell], names).answer
+    assert "tokens/s (typed in)" in typed and " 40.0 " in typed
 
 
 def test_a_published_curve_stands_in_for_no_engine_but_not_for_a_mistake():
     cells, names = code_of("05_advisor"), {}
     with pytest.warns(WorkbenchWarning, match="No model was run"):
-        answer = run(cells, names)
+        answer = run([cell for cell in cells if "contest" not in cell], names).answer
     assert "on another machine" in answer and "published (llama.cpp b7948" in answer
     assert "measured here" not in answer
     names["picker"].value = "mistyped.gguf"

@@ -1,9 +1,4 @@
-"""Figures always draw, by every route that a reader may take: live, saved, exported and embedded.
-
-The long form, with a new page and a new kernel for each load:
-
-pytest tests/notebooks/test_routes.py -k every_load --loads 20 -s
-"""
+"""Figures draw by every route that a reader may take: live, saved, exported and embedded."""
 
 import base64
 import os
@@ -11,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-from contextlib import contextmanager
 
 import nbformat
 import pytest
@@ -157,18 +151,6 @@ EVERY_START_IS_TOO_SLOW = """() => {
 }"""
 
 
-@contextmanager
-def every_core_busy():
-    spin = [sys.executable, "-c", "while True: pass"]
-    spinners = [subprocess.Popen(spin) for _ in range(os.cpu_count() or 1)]
-    try:
-        yield
-    finally:
-        for spinner in spinners:
-            spinner.kill()
-            spinner.wait()
-
-
 def traces(notebook):
     return [figure["traces"] for figure in notebook.figures()]
 
@@ -193,25 +175,9 @@ def test_figures_draw_after_a_slow_start_while_the_kernel_is_busy_and_after_a_re
 
 def test_the_harness_notices_an_empty_figure_and_an_error(lab):
     bare = "from workbench.plot.figure import new_figure\nnew_figure('Bare')"
-    with lab.open(lab.write(bare)) as notebook:
-        with pytest.raises(AssertionError, match="Bare"):
-            notebook.run_all()
-        notebook.command("notebook:insert-cell-below")
-        notebook.command("notebook:replace-selection", text="1 / 0")
-        with pytest.raises(AssertionError, match="ZeroDivisionError"):
-            notebook.run_all()
-
-
-def test_every_load_draws_with_every_core_busy(lab, request):
-    loads = request.config.getoption("--loads", default=0)
-    if not loads:
-        pytest.skip("takes minutes; ask for it with --loads 20")
-    with every_core_busy():
-        for load in range(1, loads + 1):
-            with lab.open(lab.write(*DRAWING_CELLS)) as notebook:
-                notebook.run_all()
-                assert traces(notebook) == TRACES
-            print(f"load {load} of {loads}: every trace drawn", flush=True)
+    for source, said in {bare: "Bare", "1 / 0": "ZeroDivisionError"}.items():
+        with pytest.raises(AssertionError, match=said), lab.run(lab.write(source)):
+            pass
 
 
 @pytest.mark.filterwarnings("ignore:Wrote HTML")

@@ -22,9 +22,9 @@ def test_they_are_numbered_without_gaps():
     assert [path.name[:3] for path in PATHS] == [f"{n:02}_" for n in range(1, len(PATHS) + 1)]
 
 
-def test_each_is_run_in_a_browser():
-    tests = "".join(path.read_text() for path in ROOT.glob("tests/notebooks/test_*lessons.py"))
-    assert sorted(re.findall(r'^    name = "(.*)"', tests, re.MULTILINE)) == [p.stem for p in PATHS]
+def test_each_is_run_by_a_test():
+    tests = "".join(path.read_text() for path in ROOT.glob("tests/notebooks/test_*.py"))
+    assert set(re.findall(r'(?:name = |code_of\()"(\d\d_\w+)"', tests)) == {p.stem for p in PATHS}
 
 
 @each_notebook

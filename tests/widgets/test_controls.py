@@ -82,7 +82,6 @@ def test_the_explorer_adds_a_file_once_and_survives_a_bad_one(tmp_path):
         explorer.path.value = str(tmp_path / name)
         explorer.add.start()
         explorer.add.wait(60)
-    assert str(tmp_path / "mine.npy") in explorer.path.options
     assert "no corpus" in explorer.add.message.value
     assert len(explorer.view.figure.data) == 3
     assert "1 different token<" in explorer.found.value

@@ -12,8 +12,9 @@ from workbench.core.host import memory
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.host.processor import fast_cores, processor, usable_cpus
 from workbench.core.provenance import MEASURED_DRAFTING, Provenance
+from workbench.core.statistics import take_turns
 from workbench.hardware import gpu_bandwidth
-from workbench.hardware.surveyor import Row, Surveyor, table_of
+from workbench.hardware.surveyor import Row, Surveyor
 from workbench.models.llama import device
 from workbench.models.session import CPU
 
@@ -54,10 +55,10 @@ def measure_bandwidth(surveyor: Surveyor) -> pl.DataFrame:
     with closing(handle):
         pilot_gb_s = read(size, fast_cores(), 1)
         settings = [(buffer, threads) for buffer in buffers for threads in thread_counts()]
-        rows = surveyor.measure("Memory bandwidth", settings, sample, repeats)
+        rows = take_turns("Memory bandwidth", settings, repeats, sample)
     if not surveyor.cpu_only:
         rows += _on_gpu(size, repeats)
-    return table_of(rows)
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.String})
 
 
 def _on_gpu(size: int, repeats: int) -> list[Row]:

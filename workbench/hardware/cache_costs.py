@@ -16,7 +16,7 @@ from workbench.core.errors import UnavailableError
 from workbench.core.formats import number
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.provenance import MEASURED, MEASURED_DRAFTING, ran_on
-from workbench.core.statistics import centre, medians
+from workbench.core.statistics import centre, medians, take_turns
 from workbench.corpora.corpus import corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import build_cache
@@ -113,7 +113,7 @@ def startup(surveyor: Surveyor) -> PartResult:
             return [row]
 
         settings = [(each, state) for each in sizes for state in states]
-        rows = surveyor.measure("Loading caches", settings, sample)
+        rows = take_turns("Loading caches", settings, surveyor.sizes.repeats, sample)
     frame = MEASURED_DRAFTING.stamp(pl.DataFrame(rows))
     return PartResult(startup_verdict(frame, pace) + remark, {"startup": frame})
 
@@ -136,7 +136,7 @@ def tokens_to_amortise(startup_ms: float, ms_per_token: float) -> int:
     return math.ceil(startup_ms / (_NEGLIGIBLE * ms_per_token))
 
 
-def measure_cache_memory(surveyor: Surveyor, sizes: list[CacheSample]) -> pl.DataFrame:
+def measure_cache_memory(sizes: list[CacheSample]) -> pl.DataFrame:
     """Builds each cache and then loads it, each in a process of its own. Peaks barely vary."""
 
     def sample(each: CacheSample) -> list[Row]:
@@ -147,4 +147,4 @@ def measure_cache_memory(surveyor: Surveyor, sizes: list[CacheSample]) -> pl.Dat
         both = {"build": built, "load": loaded}
         return [{"action": action, **common, "peak_mb": peak} for action, peak in both.items()]
 
-    return MEASURED.stamp(pl.DataFrame(surveyor.measure("Cache memory", sizes, sample, repeats=1)))
+    return MEASURED.stamp(pl.DataFrame(take_turns("Cache memory", sizes, 1, sample)))

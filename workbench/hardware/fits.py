@@ -142,7 +142,7 @@ def _check(
 
 def fits(surveyor: Surveyor) -> PartResult:
     with cache_costs.samples(surveyor) as sizes:
-        tables = {"cache_memory": cache_costs.measure_cache_memory(surveyor, sizes)}
+        tables = {"cache_memory": cache_costs.measure_cache_memory(sizes)}
         try:
             largest = [each for each in sizes if each.format == "llama"][-1]
             tables["memory_check"] = _check(surveyor, tables["cache_memory"], largest)

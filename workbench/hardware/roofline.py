@@ -9,7 +9,7 @@ from gguf import GGML_QUANT_SIZES, GGMLQuantizationType
 from workbench.core.errors import UnavailableError
 from workbench.core.formats import number, percent
 from workbench.core.host.processor import processor
-from workbench.core.statistics import estimate, medians
+from workbench.core.statistics import estimate, medians, take_turns
 from workbench.hardware.bandwidth import best_bandwidth
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
 from workbench.models.model import Model
@@ -81,7 +81,7 @@ def roofline(surveyor: Surveyor) -> PartResult:
     # The bandwidth is the CPU's, so the passes must be too.
     with surveyor.session(gpu_layers=0).load(max(*sizes, tokens)) as session:
         session.generation_ms(2)
-        frame = pl.DataFrame(surveyor.measure("Roofline", sizes, sample))
+        frame = pl.DataFrame(take_turns("Roofline", sizes, surveyor.sizes.repeats, sample))
     # No datasheet covers a mix of 8-bit and float kernels, so the roof is the best rate seen.
     peak = max(medians(frame, ["batch"])["gflops"])
     frame = session.provenance.stamp(frame.with_columns(bandwidth_gb_s=gb_s, peak_gflops=peak))

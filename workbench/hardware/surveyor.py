@@ -1,6 +1,6 @@
 """What the parts of a survey share: the model, how hard to try, and the shape of a result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,7 +8,6 @@ import polars as pl
 
 from workbench.core.errors import UnavailableError
 from workbench.core.settings import sized
-from workbench.core.statistics import Arm, take_turns
 from workbench.corpora.corpus import CorpusSource
 from workbench.models import locate
 from workbench.models.llama.session import LlamaSession
@@ -47,12 +46,6 @@ class PartResult:
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
 
 
-def table_of(rows: list[Row]) -> pl.DataFrame:
-    """For rows that hold their provenance's cells, some of which are null throughout."""
-    frame = pl.DataFrame(rows, infer_schema_length=None)
-    return frame.cast({pl.Null: pl.String})
-
-
 @dataclass
 class Surveyor:
     """Holds what to measure and the findings so far, and runs the model for each part."""
@@ -78,15 +71,6 @@ class Surveyor:
         """Not yet loaded. It is always llama.cpp's, since the sweeps turn that engine's knobs."""
         options.setdefault("gpu_layers", self.gpu_layers)
         return LlamaSession(model or self.model, **options)
-
-    def measure(
-        self,
-        label: str,
-        arms: Sequence[Arm],
-        sample: Callable[[Arm], list[Row]],
-        repeats: int | None = None,
-    ) -> list[Row]:
-        return take_turns(label, arms, repeats or self.sizes.repeats, sample)
 
     def table(self, name: str) -> pl.DataFrame:
         """The rows of that name from every part so far; there may be none."""

@@ -21,7 +21,7 @@ from workbench.core.host import memory
 from workbench.core.host.fresh import in_fresh_process
 from workbench.core.host.processor import fast_cores, processor, usable_cpus
 from workbench.core.provenance import Provenance
-from workbench.core.statistics import Arm, Estimate, estimates, ratio_in
+from workbench.core.statistics import Arm, Estimate, estimates, ratio_in, take_turns
 from workbench.hardware.bandwidth import thread_counts
 from workbench.hardware.roofline import pass_cost
 from workbench.hardware.surveyor import PartResult, Row, Surveyor
@@ -57,7 +57,8 @@ def sweep(
         common = {"model": surveyor.model.name, "sweep": name, "setting": str(setting)}
         return [common | {"value": value} | row for row in sample(setting)]
 
-    rows = surveyor.measure(f"Sweeping {name.replace('_', ' ')}", settings, labelled, repeats)
+    label = f"Sweeping {name.replace('_', ' ')}"
+    rows = take_turns(label, settings, repeats or surveyor.sizes.repeats, labelled)
     return pl.DataFrame(rows, schema=SCHEMA)
 
 

@@ -6,7 +6,6 @@ from .answers import formulas_table as formulas_table
 from .answers import log_answer as log_answer
 from .answers import own_stages_answer as own_stages_answer
 from .answers import replay_answer as replay_answer
-from .answers import replay_table as replay_table
 from .answers import saved_figure as saved_figure
 from .answers import stages_answer as stages_answer
 from .explorer import follower_explorer as follower_explorer

@@ -42,15 +42,6 @@ def _machine(runs: pl.DataFrame) -> str:
     return Provenance.of(runs).machine or machine()["label"]
 
 
-def replay_table(replays: Mapping[str, pl.DataFrame]) -> Html:
-    """The passes and guesses of several results of `wb.replay`, each under its name."""
-    counts = {"passes": "steps", "guesses": "drafted", "accepted": "accepted"}
-    return table(
-        {"caches (measured here)": name, **run.select("tokens", **counts).row(0, named=True)}
-        for name, run in replays.items()
-    )
-
-
 def replay_answer(runs: pl.DataFrame, corpus: Corpus) -> Html:
     """How much of a text was guessed. `runs` is what `wb.replay` gave for this `corpus`."""
     run = statistics.medians(runs).row(0, named=True)

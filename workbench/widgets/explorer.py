@@ -1,7 +1,5 @@
 """The follower explorer: look up two words, click the histogram, add your own text."""
 
-import itertools
-import os
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +21,7 @@ from workbench.widgets.markup import Html, bar, div, faint, join, note, span, ta
 from workbench.widgets.tokens import token_chip, token_run
 
 _SHOWN_FOLLOWERS = 8
-_OTHER_TOKENIZERS = ("Qwen/Qwen2.5-0.5B-Instruct", "openai-community/gpt2")
+_TOKENIZERS = (DEFAULT_TOKENIZER, "Qwen/Qwen2.5-0.5B-Instruct", "openai-community/gpt2")
 
 
 def follower_explorer(
@@ -44,8 +42,12 @@ class Explorer:
         self.found, self.message = base.TextView(), base.Message()
         self.view, self.examples = FigureView(), base.TextView()
         self.shape = ipw.Dropdown(options=["histogram", "long tail"], description="Draw the")
-        self.path = _path_box("Corpus or cache", "a file or folder", BUILT_IN)
-        self.tokenizer = _path_box("Tokenizer", "the same", (DEFAULT_TOKENIZER, *_OTHER_TOKENIZERS))
+        self.path = ipw.Combobox(
+            description="Corpus or cache", placeholder="a file or folder", options=BUILT_IN
+        )
+        self.tokenizer = ipw.Combobox(
+            description="Tokenizer", placeholder="the same", options=_TOKENIZERS
+        )
         self.add = base.RunButton("Add to the plot", self._load, self._include)
         self._plot_message = base.Message()
         self.found.layout.min_height = "290px"  # so that the plot stays still as one types
@@ -170,25 +172,3 @@ def _examples(index: FollowerIndex, least: int, most: int) -> Html:
     count = "1 follower" if most == 1 else f"{follower_figures.bin_label(least, most)} followers"
     heading = div("heading", f"With {count} in {index.name}: the commonest, then some at random")
     return heading + table(rows)
-
-
-def _path_box(label: str, placeholder: str, names: tuple[str, ...]) -> ipw.Combobox:
-    """Offers `names`, and the entries of whichever folder has been typed so far."""
-    box = ipw.Combobox(description=label, placeholder=placeholder)
-
-    def offer(_change: object = None) -> None:
-        folder = box.value[: box.value.rfind(os.sep) + 1]
-        try:
-            with os.scandir(os.path.expanduser(folder or ".")) as entries:  # noqa: PTH111
-                shown = (entry for entry in entries if not entry.name.startswith("."))
-                found = [
-                    entry.name + os.sep if entry.is_dir() else entry.name
-                    for entry in itertools.islice(shown, 500)
-                ]
-        except (OSError, ValueError):
-            found = []
-        box.options = [*names, *(folder + name for name in sorted(found) if name.isprintable())]
-
-    box.observe(offer, "value")
-    offer()
-    return box

@@ -37,9 +37,8 @@ class Html(Markup):
 
 @functools.cache
 def stylesheet() -> str:
-    """Every style.css of the widgets, the outermost first, with its colours filled in."""
-    paths = sorted(Path(__file__).parent.rglob("style.css"), key=lambda p: (len(p.parts), p))
-    sheet = re.sub(r"(?s)/\*.*?\*/", "", "\n".join(path.read_text("utf-8") for path in paths))
+    """style.css, with its colours filled in."""
+    sheet = re.sub(r"(?s)/\*.*?\*/", "", Path(__file__).with_name("style.css").read_text("utf-8"))
     return re.sub(r"\$(\w+)", _red_green_blue, sheet)
 
 
