@@ -19,14 +19,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from workbench.chats.requests import Request, read_transcripts, write_transcripts
 
 from data.make import public_answers
+from workbench.chats.log import Log
+from workbench.chats.transcript import Transcript, read_transcripts, write_transcripts
 from workbench.chats.workloads import TUNING, built_in
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import cache_from_counts
 from workbench.models.curve import TYPICAL_CPU
-from workbench.models.engines import engine_for
+from workbench.models.engines import session_for
 from workbench.speculation.drafters.adaptive import WEIGHTS, WEIGHTS_FILE, Adaptive, Fitted
 from workbench.speculation.drafters.primer import NAMED_PIECES
 from workbench.speculation.runs import recording
@@ -43,11 +44,11 @@ class Lesson(NamedTuple):
     """One model's conversations, in one tokenizer's ids."""
 
     tokenizer: Tokenizer | None
-    conversations: list[list[Request]]
+    conversations: list[list[Transcript]]
     corpora: tuple[Cache, ...] = ()  # of the odd and of the even conversations
 
 
-def small_model_answers() -> tuple[list[Request], list[Request]]:
+def small_model_answers() -> tuple[list[Transcript], list[Transcript]]:
     """The tuning transcripts to fit on, and the fifth that is kept back for the tests."""
     every = read_transcripts(TUNING)
     return [one for at, one in enumerate(every) if at % 5], every[::5]
@@ -71,7 +72,7 @@ def tuning_lessons(folder: Path, vocabularies: list[Tokenizer]) -> list[list[Les
 
 
 def with_corpora(lesson: Lesson, folder: Path) -> Lesson:
-    def corpus(conversations: list[list[Request]]) -> Cache:
+    def corpus(conversations: list[list[Transcript]]) -> Cache:
         counts: dict[tuple[int, ...], Counter[int]] = defaultdict(Counter)
         for answer in (request.answer for turns in conversations for request in turns):
             for at in range(2, len(answer)):
@@ -97,7 +98,7 @@ def common_pieces(lessons: list[list[Lesson]]) -> tuple[str, ...]:
 
 def _sittings(
     versions: list[Lesson], warm: bool, rate: float, start: Fitted, order: random.Random
-) -> Iterator[tuple[Adaptive, Request]]:
+) -> Iterator[tuple[Adaptive, Transcript]]:
     """Every request once, with a drafter in one of the conditions that users will give it."""
     count, learner = len(versions[0].conversations), None
     for number in order.sample(range(count), count):
@@ -143,10 +144,10 @@ def save(result: Fitted) -> None:
 
 
 def record() -> None:
-    engine = engine_for()
+    session = session_for()
     prompts = [one for group in built_in("tuning").values() for one in group]
-    transcripts = recording.record([*prompts], engine.model, _ANSWER_TOKENS, engine.load)
-    write_transcripts(TUNING, transcripts, engine.model.name)
+    transcripts = recording.record(Log([*prompts], []), session, _ANSWER_TOKENS)[0]
+    write_transcripts(TUNING, transcripts, session.model.name)
 
 
 def main(answers: str, *names: str) -> None:

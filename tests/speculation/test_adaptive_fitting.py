@@ -7,14 +7,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from data.make import adaptive_weights, drafter_study, public_answers
+from data.make import adaptive_weights, public_answers
 from tests.speculation.fakes import GENTLE, RELEASED_CURVE
 from workbench.chats import workloads
-from workbench.chats.transcript import write_transcripts
 from workbench.models.curve import VerifyCurve
+from workbench.speculation.advisor.candidates import Entrants
 from workbench.speculation.advisor.ranking import rank
 from workbench.speculation.drafters.adaptive import Adaptive
 from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
 
 RECORDED_CPU = VerifyCurve.from_json(RELEASED_CURVE.read_text())
 CURVES = {
@@ -27,10 +28,10 @@ FITTED, UNFITTED = adaptive_weights.small_model_answers()
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CURVES)
-def test_it_meets_its_targets_on_prompts_that_it_was_not_fitted_on(name, tmp_path):
-    curve, file = VerifyCurve.of(CURVES[name]), tmp_path / "unfitted.jsonl"
-    write_transcripts(file, UNFITTED, "the default model")
-    ranking = rank(UNFITTED, drafter_study.contenders(curve, file), Target(curve))
+def test_it_meets_its_targets_on_prompts_that_it_was_not_fitted_on(name):
+    curve = VerifyCurve.of(CURVES[name])
+    every = Entrants.of().candidates(curve, None, max(len(one.answer) for one in UNFITTED))
+    ranking = rank(UNFITTED, [*every, Setting.of("ceiling")], Target(curve))
     means = ranking.group_by("drafter", "settings").agg(
         pl.col("predicted_speedup").log().mean().exp()
     )
