@@ -2,37 +2,33 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable
+from collections.abc import Iterator
 from pathlib import Path
 
-from workbench.core.progress import progress
+from workbench.core.progress import Progress, progress
 
 BLOCK_BYTES = 1 << 20
 
 
 def sha256(file: Path) -> str:
     digest = hashlib.sha256()
-    _each_block(file, f"Hashing {file.name}", digest.update)
+    with progress(f"Hashing {file.name}", file.stat().st_size, "B") as bar:
+        for block in _blocks(file, bar):
+            digest.update(block)
     return digest.hexdigest()
 
 
 def crc32(file: Path) -> int:
     checksum = 0
-
-    def update(block: bytes) -> None:
-        nonlocal checksum
-        checksum = zlib.crc32(block, checksum)
-
-    _each_block(file, "Checking a stored file", update)
+    with progress("Checking a stored file", file.stat().st_size, "B") as bar:
+        for block in _blocks(file, bar):
+            checksum = zlib.crc32(block, checksum)
     return checksum
 
 
-def _each_block(file: Path, label: str, use: Callable[[bytes], None]) -> None:
-    size = file.stat().st_size
-    if size <= BLOCK_BYTES:
-        use(file.read_bytes())
-        return
-    with file.open("rb") as opened, progress(label, size, "B") as bar:
+def _blocks(file: Path, bar: Progress) -> Iterator[bytes]:
+    with file.open("rb") as opened:
         while block := opened.read(BLOCK_BYTES):
-            use(block)
-            bar.advance(len(block))
+            yield block
+            if len(block) == BLOCK_BYTES:  # A small file is not worth a report.
+                bar.advance(len(block))

@@ -9,9 +9,10 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import polars as pl
 
@@ -37,15 +38,6 @@ _TABLE_NAME = re.compile(r"[a-z][a-z0-9_]{0,63}")
 _SETTING_COLUMNS = ("ctx", "draft", *ORIGIN)
 
 Location = str | os.PathLike[str]
-
-
-class Hashed(Protocol):
-    """A corpus or a model."""
-
-    @property
-    def name(self) -> str: ...
-    @property
-    def content_hash(self) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -146,10 +138,10 @@ def save_results(
     folder: Location,
     tables: Mapping[str, pl.DataFrame],
     *,
-    corpus: Hashed | None = None,
-    text: Hashed | None = None,
+    corpus: object = None,
+    text: object = None,
     tokenizer: object = None,
-    model: Hashed | None = None,
+    model: object = None,
     settings: Mapping[str, Any] | None = None,
     label: str | None = None,
 ) -> Path:
@@ -215,7 +207,7 @@ def _write(
         for name in [*tables, *dropped]:
             is_ours = functools.partial(_is_as_saved, earlier["tables"].get(name))
             make_way(folder / _file_of(name), is_ours)
-        make_way(folder / MANIFEST, _is_manifest)
+        make_way(folder / MANIFEST, _parsed_manifest)
         kept = {name: one for name, one in earlier["tables"].items() if name not in dropped}
         manifest = earlier | new | {"version": VERSION, "tables": kept | records}
         saving.write_together(folder, files | {MANIFEST: _as_json(manifest)})
@@ -271,7 +263,7 @@ def _this_machine() -> dict[str, Any]:
 def _manifest_for(folder: Path, here: dict[str, Any]) -> dict[str, Any]:
     if os.path.isfile(folder):  # noqa: PTH113 (never raises)
         raise InputError(f"{folder} is a file; results need a folder.")
-    if not _is_manifest(saving.current(folder, MANIFEST)):
+    if not _parsed_manifest(saving.current(folder, MANIFEST)):
         return {"format": FORMAT, "version": VERSION, "label": None, "machine": here, "tables": {}}
     manifest = _read_manifest(saving.current(folder, MANIFEST))
     if manifest["machine"]["label"] != here["label"]:
@@ -284,7 +276,7 @@ def _manifest_for(folder: Path, here: dict[str, Any]) -> dict[str, Any]:
 
 def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
     with saving.sole_writer(folder):
-        make_way(folder / MANIFEST, _is_manifest)
+        make_way(folder / MANIFEST, _parsed_manifest)
         write_file(folder / MANIFEST, _as_json(manifest))
 
 
@@ -297,19 +289,19 @@ def _checksum(content: bytes) -> str:
     return hashlib.sha256(content.replace(b"\r\n", b"\n")).hexdigest()
 
 
-def _is_manifest(path: Path) -> bool:
-    try:
+def _parsed_manifest(path: Path) -> dict[str, Any] | None:
+    """None if the file is absent, or is not a manifest of ours."""
+    with suppress(InputError, ValueError, KeyError, TypeError, RecursionError):
         manifest = json.loads(read_at_most(path, _MOST_MANIFEST_MB))
-        return manifest["format"] == FORMAT and isinstance(manifest["version"], int)
-    except (InputError, ValueError, KeyError, TypeError, RecursionError):
-        return False
+        if manifest["format"] == FORMAT and isinstance(manifest["version"], int):
+            return manifest
+    return None
 
 
 def _read_manifest(path: Path) -> dict[str, Any]:
-    content = read_at_most(path, _MOST_MANIFEST_MB)
-    if not _is_manifest(path):
+    if not (manifest := _parsed_manifest(path)):
+        read_at_most(path, _MOST_MANIFEST_MB)  # Says if it is unreadable or too large.
         raise InputError(f"{path} is damaged or is not a workbench's results; use another folder.")
-    manifest = json.loads(content)
     if manifest["version"] > VERSION:
         raise InputError(
             f"{path} has format version {manifest['version']} and this workbench reads up to "

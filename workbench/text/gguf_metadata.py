@@ -57,12 +57,11 @@ def read_tensors(path: store.PathLike) -> list[Tensor]:
 def _header(path: store.PathLike, keep_arrays: bool) -> Iterator["_Header"]:
     file = store.user_path(path)
     try:
-        if not is_gguf(file):
-            raise InputError(f"{file} is not a GGUF file: it does not start with 'GGUF'.")
-        with file.open("rb") as opened, mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
-            yield _Header(data, keep_arrays)
-    except OSError as error:
-        raise InputError(f"Cannot read {file}: {error.strerror}. Check the path.") from error
+        with store.reading(file), file.open("rb") as opened:
+            if opened.read(len(MAGIC)) != MAGIC:
+                raise InputError(f"{file} is not a GGUF file: it does not start with 'GGUF'.")
+            with mmap.mmap(opened.fileno(), 0, prot=mmap.PROT_READ) as data:
+                yield _Header(data, keep_arrays)
     except (_BadHeaderError, struct.error, OverflowError) as error:
         cause = error if isinstance(error, _BadHeaderError) else "it ends inside its header"
         raise InputError(f"Cannot use {file}: {cause}. Download or convert it again.") from None

@@ -78,7 +78,7 @@ def sentencepiece_encode(
             if position and found[-1][0] in strips:
                 part = part.lstrip(" \t\n\r\v\f")
             if part:
-                marked = (" " * space_prefix + part).replace(" ", SPACE_MARK)
+                marked = (f" {part}" if space_prefix else part).replace(" ", SPACE_MARK)
                 found += [
                     remembered(word) if len(word) <= _LONGEST_REMEMBERED else encode_word(word)
                     for word in words.findall(marked)

@@ -16,8 +16,6 @@ from workbench.text.tokenizer_gguf import gguf_tokenizer
 from workbench.text.tokenizer_json import compile_encoder, vocabulary_of
 from workbench.text.vocabulary import Tokenizer
 
-__all__ = ["DEFAULT_TOKENIZER", "Tokenizer", "TokenizerSource", "tokenizer"]
-
 DEFAULT_TOKENIZER = "HuggingFaceTB/SmolLM2-135M-Instruct"
 STAND_IN_NAME = "stand-in BPE (trained here; no model uses it)"
 
@@ -38,15 +36,12 @@ def tokenizer(source: TokenizerSource = None) -> Tokenizer:
     With no `source` it is the default model's. If that cannot be downloaded, a small BPE is
     trained in its place, with a warning and with `is_stand_in` set.
     """
-    return _named(getattr(source, "tokenizer", source))
-
-
-def _named(source: Any) -> Tokenizer:
-    if isinstance(source, Tokenizer):
-        return source
-    if source is None:
+    named: Any = getattr(source, "tokenizer", source)
+    if isinstance(named, Tokenizer):
+        return named
+    if named is None:
         return _default(store.cache_dir())
-    path = store.user_path(source)
+    path = store.user_path(named)
     with store.reading(path):
         if path.is_dir() and (path / "tokenizer.json").exists():
             path /= "tokenizer.json"
@@ -54,10 +49,10 @@ def _named(source: Any) -> Tokenizer:
             in_folder = path.name == "tokenizer.json"
             name = f"{path.parent.name}/{path.name}" if in_folder else store.without_key(path.name)
             return _load(path, name)
-    if isinstance(source, str) and (wanted := _on_hub(source)):
-        return _load(hub.download(*wanted), source)
+    if isinstance(named, str) and (wanted := _on_hub(named)):
+        return _load(hub.download(*wanted), named)
     raise InputError(
-        f"There is no tokenizer at {os.fspath(source)}. "
+        f"There is no tokenizer at {os.fspath(named)}. "
         "Give a tokenizer.json, a GGUF file, or a hub name such as owner/repository."
     )
 

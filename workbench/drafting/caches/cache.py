@@ -195,10 +195,8 @@ def is_cache(path: Path) -> bool:
 
 
 def _state_of(path: Path) -> list[int]:
-    try:
+    with store.reading(path):
         return store.file_state(path)
-    except OSError as error:
-        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
 
 
 @contextmanager

@@ -195,7 +195,7 @@ def _written(path: PathLike, fingerprint: str | None, write: Callable[[Path], No
 
 
 def _files_of(tokenizer: Tokenizer | None) -> list[Path]:
-    return [tokenizer.path] if tokenizer and tokenizer.path else []
+    return [tokenizer.path] if tokenizer else []
 
 
 def _refuse_overwriting(path: PathLike, inputs: Iterable[Path]) -> None:
