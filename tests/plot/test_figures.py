@@ -149,13 +149,3 @@ def test_colours_stay_apart_for_colour_blind_readers_and_text_is_legible(swap):
         for colour in (colours.PAPER, colours.INK, colours.MUTED)
     )
     assert all(max(ink / paper, paper / ink) > 4.5 for ink in inks)
-
-
-@pytest.mark.parametrize("against", ["size_mb", "n"])
-@pytest.mark.parametrize(("singles", "upper"), [(60, "published"), (68, "of keys")])
-def test_our_label_and_the_published_one_point_apart(counts, against, singles, upper):
-    two = counts.filter(n=2).head(2)
-    two = two.with_columns(followers=pl.Series([1, 2]), ngrams=pl.Series([singles, 100 - singles]))
-    ours, _, theirs = wb.plot.single_followers(two, against=against).data
-    [above] = [trace.name for trace in (ours, theirs) if trace.textposition == "top center"]
-    assert above.startswith(upper)

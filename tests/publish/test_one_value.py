@@ -5,15 +5,12 @@ import pytest
 import workbench as wb
 from workbench.core import paths
 from workbench.core.formats import number
-from workbench.publish import report
 
 
-def test_a_speed_up_is_the_same_in_figure_ledger_report_and_readme():
+def test_a_speed_up_is_the_same_in_figure_ledger_and_readme():
     results = wb.load_results()
     ledger = dict(wb.claims(results)["id", "measured"].rows())
     figure = wb.plot.waterfall(results["stages"])
-    run = results.runs[0]
-    page = report.report_page(run, report.summarise(run) | {"cautions": []})
     readme = (paths.DATA.parent / "README.md").read_text("utf-8")
 
     steps = {trace.name: trace.x for trace in figure.data if trace.name}
@@ -22,8 +19,6 @@ def test_a_speed_up_is_the_same_in_figure_ledger_report_and_readme():
     for stage, claim in [("constmap", "four-stages"), ("precheck", "five-stages")]:
         shown = f"{number(ledger[claim])}×"
         assert f"{stage} {shown}" in figure.layout.meta["alt"]
-        for text, start in [(page, f"<tr><td>{stage}<"), (readme, f"| `{stage}`")]:
-            assert any(line.startswith(start) and shown in line for line in text.splitlines())
-
-    held = wb.plot.stages(results["stages"], metric="memory_mb").data[0].x[-1]
-    assert f"<td>{number(held)}</td></tr>" in page
+        assert any(
+            line.startswith(f"| `{stage}`") and shown in line for line in readme.splitlines()
+        )

@@ -1,5 +1,6 @@
 """Figures that set our runs beside the follow-up article's, and beside one another."""
 
+from collections import Counter
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -10,7 +11,7 @@ from workbench.core.formats import number
 from workbench.core.provenance import Provenance
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.series import Label, Series, dot_plot, percentage, spread_words
+from workbench.plot.series import Label, Series, dot_plot, percentage, spread_words, times
 from workbench.plot.text import clauses, escape, measured_on, sentences
 from workbench.study.ledger.follow_up import BUILDS, STATIC_MB
 from workbench.study.ledger.rules import VERDICTS
@@ -29,6 +30,7 @@ class Quantity(NamedTuple):
     ours: str
     title: str
     axis: str
+    label: Label = percentage
 
 
 FORMULA = Quantity(
@@ -40,7 +42,20 @@ FORMULA = Quantity(
 REAL_SHARE = Quantity(
     "generation_share", "draft_share", "Drafting's share of real generation", "Share of the time"
 )
-START_UP = Quantity("load_ms", "load_ms", "Start-up: loading the static cache", "Milliseconds")
+REAL_SPEED = Quantity(
+    "tokens_per_s_ratio",
+    "speedup",
+    "Does a faster drafter generate faster?",
+    "Tokens per second, against baseline",
+    times,
+)
+START_UP = Quantity(
+    "load_ms",
+    "load_ms",
+    "Start-up: loading the static cache",
+    "Milliseconds",
+    lambda value: f"{number(value)} ms",
+)
 
 
 def _as_published(columns: dict[str, Any]) -> pl.DataFrame:
@@ -49,13 +64,11 @@ def _as_published(columns: dict[str, Any]) -> pl.DataFrame:
 
 def article_values(quantity: Quantity) -> pl.DataFrame:
     """The article's two builds, as the stages that stand for them."""
+    if quantity is REAL_SPEED:
+        speedup = publications.source("follow_up").figures[quantity.theirs]
+        return _as_published({"stage": "precheck", quantity.ours: speedup})
     values = [publications.follow_up_value(quantity.theirs, build) for build in BUILDS]
     return _as_published({"stage": list(BUILDS.values()), quantity.ours: values})
-
-
-def article_speedup() -> pl.DataFrame:
-    speedup = publications.source("follow_up").figures["tokens_per_s_ratio"]
-    return _as_published({"stage": "precheck", "speedup": speedup})
 
 
 def article_memory() -> pl.DataFrame:
@@ -65,33 +78,28 @@ def article_memory() -> pl.DataFrame:
     return _as_published({"task": tasks, "gb": gb, "static_mb": float(STATIC_MB)})
 
 
-def _article_setting() -> str:
-    article = publications.source("follow_up")
-    return f"{article.label}, {article.setup}"
-
-
-def _our_setting(runs: pl.DataFrame) -> str:
-    model = runs["model"][0] if "model" in runs.columns else ""
-    return clauses(measured_on(runs), model, formats.size_words(runs["static_mb"][0]))
-
-
 def beside_article(quantity: Quantity, runs: pl.DataFrame | None, *, published: bool) -> Figure:
     """A row of dots for each stage: ours, the article's, or both."""
-    is_share = quantity.ours.endswith("share")
-    label: Label = percentage if is_share else lambda value: f"{number(value)} ms"
+    label, column = quantity.label, quantity.ours
 
     def points(rows: pl.DataFrame) -> pl.DataFrame:
-        scaled = rows.with_columns(pl.col(quantity.ours) * (100 if is_share else 1))
-        return frames.spread(scaled, quantity.ours, "stage")
+        if f"{column}_low" in rows.columns:  # A ratio comes with its interval.
+            ends = {end: pl.coalesce(f"{column}_{end}", column) for end in ("low", "high")}
+            return rows.select("stage", "repeats", value=column, **ends)
+        scaled = rows.with_columns(pl.col(column) * (100 if label is percentage else 1))
+        return frames.spread(scaled, column, "stage")
 
     series, notes = [], []
     if runs is not None:
         series.append(Series("measured", points(runs)))
-        notes.append(clauses(_our_setting(runs), spread_words(series[0].points)))
+        model = runs["model"][0] if "model" in runs.columns else ""
+        size = formats.size_words(runs["static_mb"][0])
+        notes.append(clauses(measured_on(runs), model, size, spread_words(series[0].points)))
     if published:
         symbol = "circle-open" if series else "circle"
         series.append(Series("published", points(article_values(quantity)), symbol))
-        notes.append(_article_setting())
+        article = publications.source("follow_up")
+        notes.append(f"{article.label}, {article.setup}")
     listed = [f"{one.name}: {one.listed(label)}" for one in series]
     figure = new_figure(
         quantity.title,
@@ -100,48 +108,6 @@ def beside_article(quantity: Quantity, runs: pl.DataFrame | None, *, published: 
         alt=sentences(f"dot plot of {quantity.axis}", *listed),
     )
     return dot_plot(figure, series, label)
-
-
-def real_speed(summary: pl.DataFrame | None, *, published: bool) -> Figure:
-    """Tokens per second against the baseline drafter's, from `speedups.summarise`."""
-    notes, listed = [], []
-    figure = new_figure("", x="Tokens per second, against baseline (×)", height=250)
-    stages = ["precheck"] if summary is None else summary["stage"].to_list()
-    extent = 0.1
-    if summary is not None:
-        points = summary.select("stage", value="speedup", low="speedup_low", high="speedup_high")
-        points = points.with_columns(pl.col("low", "high").fill_null(pl.col("value")))
-        extent = max(extent, *(1.15 * abs(end - 1) for end in (*points["low"], *points["high"])))
-        figure.add_scatter(
-            name="measured",
-            x=points["value"].to_list(),
-            y=[row - (0.15 if published else 0) for row in range(len(stages))],
-            error_x=marks.whiskers(points, colours.MUTED),
-            mode="markers",
-            marker={"size": 13, "color": [colours.stage_colour(stage) for stage in stages]},
-        )
-        repeats = summary["repeats"][0]
-        notes.append(f"{_our_setting(summary)}, 95% intervals of {repeats} pinned runs")
-        listed = [f"{s} {v:.3f} ({low:.3f} to {high:.3f})" for s, v, low, high in points.rows()]
-    if published and "precheck" in stages:
-        figure.add_scatter(
-            name="published: “unchanged”",
-            x=article_speedup()["speedup"].to_list(),
-            y=[stages.index("precheck") + (0 if summary is None else 0.2)],
-            mode="markers",
-            marker=marks.published_marker(colours.stage_colour("precheck")),
-        )
-        notes.append(_article_setting())
-        listed.append("published for precheck: unchanged")
-    return figure.update_layout(
-        title_text="Does a faster drafter generate faster?",
-        title_subtitle_text=escape(sentences(*notes)),
-        meta={"alt": f"Dot plot of tokens per second against baseline: {'; '.join(listed)}."},
-        showlegend=True,
-        shapes=[marks.vertical_line(1)],
-        xaxis={"range": [max(0, 1 - extent), 1 + extent], "ticksuffix": "×"},
-        yaxis=marks.rows_axis(stages),
-    )
 
 
 def memory_tiers(ours: pl.DataFrame | None, *, published: bool) -> Figure:
@@ -164,16 +130,9 @@ def memory_tiers(ours: pl.DataFrame | None, *, published: bool) -> Figure:
         alt=f"Bar chart of memory against lines at 8 and 16 GB: {'; '.join(listed)}.",
     )
     for kind, rows in sources.items():
-        figure.add_bar(
-            name=kind,
-            x=rows["gb"].to_list(),
-            y=[tasks.index(task) for task in rows["task"]],
-            orientation="h",
-            marker=colours.HATCHED if kind == "published" else {"color": colours.ACCENT},
-            text=[number(gb, 2) for gb in rows["gb"]],
-            textposition="outside",
-            constraintext="none",
-        )
+        marker = colours.HATCHED if kind == "published" else {"color": colours.ACCENT}
+        sizes = dict(rows["task", "gb"].rows())
+        figure.add_trace(marks.row_bars(kind, tasks, sizes, marker=marker))
     for tier in _TIERS_GB:
         at = tier * 2**30 / 1e9  # Memory is sold in units of 2^30 bytes.
         figure.add_shape(marks.vertical_line(at, color=colours.BAD, dash="dot"))
@@ -230,18 +189,10 @@ def verdict_counts(ledger: pl.DataFrame) -> Figure:
         alt=f"Stacked bars of verdicts for each source. In all: {', '.join(totals)}.",
     )
     for verdict, colour in VERDICT_COLOURS.items():
-        counts = [len(ledger.filter(section=section, verdict=verdict)) for section in sections]
-        figure.add_bar(
-            name=verdict,
-            x=counts,
-            y=list(range(len(sections))),
-            orientation="h",
-            marker={"color": colour, "line": {"color": colours.PAPER, "width": 2}},
-            text=[count or "" for count in counts],
-            textposition="inside",
-            insidetextanchor="middle",
-            textangle=0,
-        )
+        counts = Counter(ledger.filter(verdict=verdict)["section"])
+        marker = {"color": colour, "line": {"color": colours.PAPER, "width": 2}}
+        inside = {"texttemplate": "%{x}", "textposition": "inside", "insidetextanchor": "middle"}
+        figure.add_trace(marks.row_bars(verdict, sections, counts, marker=marker, **inside))
     labels = [
         "Doubtful statements" if section == "mistakes" else publications.source(section).short
         for section in sections

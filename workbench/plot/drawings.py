@@ -1,7 +1,7 @@
 """The figures of saved results by name: which rows each one shows, and what draws them."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import polars as pl
@@ -161,9 +161,7 @@ DRAWINGS = {
     # The follow-up.
     "formula": _beside_article(article.FORMULA, *_SHARES),
     "real-share": _beside_article(article.REAL_SHARE, "follow_up"),
-    "real-speed": Drawing(
-        ("follow_up",), article.real_speed, _speedups, Overlay("follow_up", article.article_speedup)
-    ),
+    "real-speed": replace(_beside_article(article.REAL_SPEED, "follow_up"), rows=_speedups),
     "start-up": _beside_article(article.START_UP, "stages"),
     "memory-tiers": Drawing(
         ("stages",),

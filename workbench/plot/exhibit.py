@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -47,7 +48,7 @@ def as_exhibit(
 
 def points_of(figure: go.Figure) -> pl.DataFrame:
     """A row for each point drawn: `series`, `x`, `y`, and the ends of its error bars."""
-    frames = []
+    points = []
     for number, trace in enumerate(figure.data, 1):
         if getattr(trace, "mode", None) == "text":
             continue
@@ -58,15 +59,12 @@ def points_of(figure: go.Figure) -> pl.DataFrame:
                 columns |= _error_ends(trace, axis, columns[axis])
                 columns[axis] = _as_labelled(columns[axis], figure, trace, axis)
         if any(value is not None for values in columns.values() for value in values):
-            rows = max(map(len, columns.values()))
-            padded = {
-                key: [*values, *[None] * (rows - len(values))] for key, values in columns.items()
-            }
-            series = plain(trace.name or f"series {number}")
-            frames.append(pl.DataFrame({"series": [series] * rows, **padded}, strict=False))
-    if not frames:
+            rows = [dict(zip(columns, row, strict=True)) for row in zip_longest(*columns.values())]
+            series = {"series": plain(trace.name or f"series {number}")}
+            points += [series | row for row in rows]
+    if not points:
         return pl.DataFrame(schema={"series": pl.String})
-    return pl.concat(frames, how="diagonal_relaxed")
+    return pl.DataFrame(points, infer_schema_length=None, strict=False)
 
 
 def _value(value: Any) -> Any:

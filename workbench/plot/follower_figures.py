@@ -17,7 +17,6 @@ from workbench.plot.text import measured_on, sentences, wrapped
 # The published counts end at 64, so the last bin takes whatever they leave.
 BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
 _PATTERNS = ["", ".", "-", "x", "|", "+"]
-_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "star"]
 _AGAINST = {"size_mb": "Corpus (MB, log scale)", "n": "n (tokens in the key)"}
 _SINGLE = "With a single follower (%)"
 _PERCENT_AXIS = {"range": [0, 105], "ticksuffix": "%"}
@@ -50,7 +49,8 @@ def followers(
         if not lookups:
             bars.append((one.name, _filling(one), _binned(one.counts, "ngrams"), index))
             continue
-        _require_lookups(one.counts)
+        if not one.counts["lookups"].fill_null(0).sum():
+            raise InputError("No lookup hit; count with wb.followers(corpus, text=held_out_text).")
         prefix = f"{one.name}: " if len(series) > 1 else ""
         for at, (weight, name) in enumerate([("ngrams", "keys"), ("lookups", "lookups that hit")]):
             colour = colours.SERIES[(2 * index + at) % len(colours.SERIES)]
@@ -112,7 +112,7 @@ def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True)
 
     for one in series:
         at_least = one.counts["ngrams"].cum_sum(reverse=True) / one.counts["ngrams"].sum()
-        marker = {"size": 6, "symbol": _SYMBOLS[one.look]} if one.look else {"size": 3}
+        marker = {"size": 6, "symbol": marks.SYMBOLS[one.look]} if one.look else {"size": 3}
         style = {"mode": "lines+markers", "line_color": one.colour, "marker": marker}
         add(one.name, one.counts["followers"], at_least, **style)
     if published:
@@ -146,47 +146,24 @@ def single_followers(
     frames.require_one_of_each(counts, "machine")
     n, by_size = _usual_n(counts), against == "size_mb"
     chosen = counts.filter(pl.col("n").eq_missing(n)) if by_size else frames.largest_corpus(counts)
-    if len(frames.by_input(counts)) > 1:
-        return _single_compared(chosen, against, published and n == 2)
-    if counts["size_mb"].has_nulls():
+    series = _series(chosen)
+    if len(series) == 1 and counts["size_mb"].has_nulls():
         raise InputError("A cache has one size and one n; count the corpus that it came from.")
-    shares = _single_shares(chosen, against)
-    published = published and (not by_size or n == 2)
-
-    listed = (f"{share:.0f}% at {x:.3g}" for x, share in shares[against, "ngrams"].rows())
-    size = f"{n}-grams" if by_size else formats.megabytes(chosen["size_mb"][0])
+    shares = {one.name: _single_shares(one.counts, against) for one in series}
+    as_bars = len(series) > 1 and all(len(points) == 1 for points in shares.values())
+    published = published and n == 2
+    grams = f"{n or 'n'}-grams" if by_size or as_bars else "n-grams"
+    listed = "; ".join(f"{name} {points['ngrams'][-1]:.1f}%" for name, points in shares.items())
     figure = new_figure(
-        "A single follower, as the corpus grows" if by_size else "A single follower, by n",
-        subtitle=_subtitle(counts, published, f"{counts['corpus'][0]}, {size}"),
-        x=_AGAINST[against],
-        y=_SINGLE,
-        alt=f"Line chart of the single-follower share against {against}: {', '.join(listed)}.",
+        f"How many {grams} have a single follower?",
+        subtitle=_subtitle(counts, published, remark="the share depends on a corpus's size"),
+        x=_SINGLE if as_bars else _AGAINST[against],
+        y="" if as_bars else _SINGLE,
+        height=130 + 40 * len(series) if as_bars else 400 + 12 * len(series),
+        alt=f"The share of {grams} with a single follower: {listed}",
     )
-
-    def add(name: str, x: list[float], y: list[float], place: str, **style: Any) -> None:
-        labels = {"text": [f"{share:.0f}%" for share in y], "textposition": place}
-        hover = "%{y:.1f}%<extra></extra>"
-        mode = "lines+markers+text" if len(x) > 1 else "markers+text"
-        figure.add_scatter(name=name, x=x, y=y, mode=mode, hovertemplate=hover, **labels, **style)
-
-    # Our label and the published one point away from each other, since the points may be close.
-    share = 100 * _original("single_follower_share")
-    nearest = shares if by_size else shares.filter(n=2)
-    under = published and bool((nearest["ngrams"].tail(1) < share).any())
-    places = {"ngrams": "bottom center" if under else "top center", "lookups": "top center"}
-    styles = [("ngrams", "of keys", "circle"), ("lookups", "of lookups that hit", "square")]
-    for (weight, name, symbol), colour in zip(styles, colours.SERIES, strict=False):
-        if len(known := shares.drop_nulls(weight)):
-            style = {"line_color": colour, "marker_symbol": symbol, "cliponaxis": False}
-            add(name, list(known[against]), list(known[weight]), places[weight], **style)
-    positions = list(shares[against])
-    if published:
-        positions.append(_original("followers_static_mb") if by_size else 2)
-        place = "top center" if under else "bottom center"
-        marker = marks.published_marker(GREY, 11)
-        add(_published_name(), positions[-1:], [share], place, marker=marker)
-    xaxis = _against_axis(against, positions)
-    return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
+    (_single_bars if as_bars else _single_lines)(figure, series, against, published)
+    return figure.update_layout(showlegend=True)
 
 
 def _single_shares(counts: pl.DataFrame, against: str) -> pl.DataFrame:
@@ -196,53 +173,54 @@ def _single_shares(counts: pl.DataFrame, against: str) -> pl.DataFrame:
     return counts.group_by(against).agg(single).sort(against).fill_nan(None)
 
 
-def _against_axis(against: str, places: list[float]) -> dict[str, Any]:
-    return theme.log_axis(min(places), max(places)) if against == "size_mb" else {"dtick": 1}
+def _published_single() -> tuple[str, float]:
+    share = 100 * _original("single_follower_share")
+    return f"{_published_name()}, {share:.0f}%", share
 
 
-def _single_compared(counts: pl.DataFrame, against: str, published: bool) -> Figure:
-    series, by_size = _series(counts), against == "size_mb"
-    points = [_single_shares(one.counts, against) for one in series]
-    lines = max(map(len, points)) > 1
-    grams = f"{_usual_n(counts) or 'n'}-grams" if by_size or not lines else "n-grams"
-    remark = "the share depends on a corpus's size" if by_size else ""
-    listed = (f"{o.name} {p['ngrams'][-1]:.1f}%" for o, p in zip(series, points, strict=True))
-    figure = new_figure(
-        f"How many {grams} have a single follower?",
-        subtitle=_subtitle(counts, published, remark=remark),
-        x=_AGAINST[against] if lines else _SINGLE,
-        y=_SINGLE if lines else "",
-        height=400 + 12 * len(series) if lines else 130 + 34 * len(series),
-        alt=f"The share of {grams} with a single follower: {'; '.join(listed)}",
-    )
-    for row, (one, own) in enumerate(zip(series, points, strict=True)):
-        name, shares = wrapped(one.name, 50), own["ngrams"].to_list()
-        if lines:
-            style = {"line_color": one.colour, "marker_symbol": _SYMBOLS[one.look]}
-            figure.add_scatter(
-                name=name, x=list(own[against]), y=shares, mode="lines+markers", **style
-            )
-        else:
-            figure.add_annotation(
-                text=f"{shares[0]:.1f}%", xref="paper", x=1, y=row, xanchor="left"
-            )
-            bar = {"orientation": "h", "marker": _filling(one), "showlegend": False}
-            figure.add_bar(name=name, x=shares, y=[row], hoverinfo="skip", **bar)
+def _single_bars(figure: Figure, series: list[_Counts], against: str, published: bool) -> None:
+    names = [one.name for one in series]
+    for row, one in enumerate(series):
+        share = _single_shares(one.counts, against)["ngrams"].item()
+        style = {"marker": _filling(one), "textposition": "none", "showlegend": False}
+        figure.add_trace(marks.row_bars(wrapped(one.name, 50), names, {one.name: share}, **style))
+        figure.add_annotation(text=f"{share:.1f}%", xref="paper", x=1, y=row, xanchor="left")
     if published:
-        theirs = 100 * _original("single_follower_share")
+        name, share = _published_single()
         line = {"color": colours.INK, "dash": theme.DASHES["published"], "width": 1.5}
-        rule = marks.horizontal_line if lines else marks.vertical_line
-        figure.add_shape(rule(theirs, **line), layer="above")
-        key = f"{_published_name()}, {theirs:.0f}%"
-        figure.add_trace(marks.legend_key(key, mode="lines", line=line))
-    if lines:
-        xaxis = _against_axis(against, counts[against].drop_nulls().to_list())
-        return figure.update_layout(showlegend=True, xaxis=xaxis, yaxis=_PERCENT_AXIS)
-    rows = marks.rows_axis([one.name for one in series])
-    rows["ticktext"] = [wrapped(one.name, 28) for one in series]
-    return figure.update_layout(
-        showlegend=True, barmode="overlay", margin_r=62, xaxis=_PERCENT_AXIS, yaxis=rows
-    )
+        figure.add_shape(marks.vertical_line(share, **line), layer="above")
+        figure.add_trace(marks.legend_key(name, mode="lines", line=line))
+    rows = marks.rows_axis(names) | {"ticktext": [wrapped(name, 20) for name in names]}
+    figure.update_layout(barmode="overlay", margin_r=62, xaxis=_PERCENT_AXIS, yaxis=rows)
+
+
+def _single_lines(figure: Figure, series: list[_Counts], against: str, published: bool) -> None:
+    lines = [(one, "ngrams") for one in series]
+    if alone := len(series) == 1:
+        by_lookup = _Counts("of lookups that hit", colours.SERIES[1], series[0].counts, 1)
+        lines.append((by_lookup, "lookups"))
+    for one, weight in lines:
+        if len(points := _single_shares(one.counts, against).drop_nulls(weight)):
+            figure.add_scatter(
+                name=wrapped(one.name, 50),
+                x=list(points[against]),
+                y=list(points[weight]),
+                mode="lines+markers+text" if alone else "lines+markers",
+                line_color=one.colour,
+                marker_symbol=marks.SYMBOLS[one.look],
+                texttemplate="%{y:.0f}%",
+                textposition="top center",
+                cliponaxis=False,
+            )
+    if published:
+        name, share = _published_single()
+        at = _original("followers_static_mb") if against == "size_mb" else 2
+        figure.add_scatter(
+            name=name, x=[at], y=[share], mode="markers", marker=marks.published_marker(GREY, 11)
+        )
+    places = [x for trace in figure.data for x in trace.x if x]
+    xaxis = theme.log_axis(min(places), max(places)) if against == "size_mb" else {"dtick": 1}
+    figure.update_layout(xaxis=xaxis, yaxis=_PERCENT_AXIS)
 
 
 def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
@@ -270,26 +248,15 @@ def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True)
         + ", ".join(f"{stage} {size:.0f}" for stage, size in bars[0][1].items()),
     )
     for name, sizes, pattern in bars:
-        figure.add_bar(
-            name=name,
-            y=list(sizes),
-            x=list(sizes.values()),
-            orientation="h",
-            marker={"color": [colours.stage_colour(stage) for stage in sizes], **pattern},
-            texttemplate="%{x:.0f}",
-            textposition="outside",
-            textfont={"color": colours.MUTED if pattern else colours.INK},
-            constraintext="none",
-            cliponaxis=False,
-            hoverinfo="skip",
-        )
+        marker = {"color": [colours.stage_colour(stage) for stage in sizes], **pattern}
+        figure.add_trace(marks.row_bars(name, stages, sizes, marker=marker))
     if layouts is not None:
         data = layouts["data_bytes_per_ngram"][0]
         line = {"color": colours.INK, "width": 1.5, "dash": "dot"}
         figure.add_shape(marks.vertical_line(data, **line), layer="above")
         key = f"the followers alone, as 8-byte pairs: {data:.0f}"
         figure.add_trace(marks.legend_key(key, mode="lines", line=line))
-    rows = {"categoryarray": stages, "autorange": "reversed", "tickfont": {"color": colours.INK}}
+    rows = marks.rows_axis(stages)
     return figure.update_layout(yaxis=rows, xaxis_showgrid=True, bargap=0.2, margin_r=36)
 
 
@@ -322,7 +289,7 @@ def _series(counts: pl.DataFrame) -> list[_Counts]:
         details = [size and formats.megabytes(size), tokenizer and tokenizer.rpartition("/")[2]]
         known = ", ".join(filter(None, details))
         label = f"{name} ({known})" if known else name
-        series.append(_Counts(label, colour, group.sort("followers"), look % len(_SYMBOLS)))
+        series.append(_Counts(label, colour, group.sort("followers"), look % len(_PATTERNS)))
     return series
 
 
@@ -340,11 +307,6 @@ def _binned(counts: pl.DataFrame, weight: str, total: float | None = None) -> li
     each, weights = counts["followers"].to_numpy(), counts[weight].to_numpy()
     whole = total or weights.sum()
     return [float(100 * weights[(each >= lo) & (each <= hi)].sum() / whole) for lo, hi in BINS]
-
-
-def _require_lookups(counts: pl.DataFrame) -> None:
-    if not counts["lookups"].fill_null(0).sum():
-        raise InputError("No lookup hit; count with wb.followers(corpus, text=held_out_text).")
 
 
 def _original(figure: str) -> float:

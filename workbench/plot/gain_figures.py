@@ -11,7 +11,7 @@ from workbench.core.errors import InputError
 from workbench.core.formats import number
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.series import spread_words
+from workbench.plot.series import spread_words, times
 from workbench.plot.stage_figures import nearest_published_size
 from workbench.plot.text import clauses, escape, measured_on, sentences
 
@@ -27,10 +27,6 @@ _METRICS = {
 def speed_up(runs: pl.DataFrame, slow: str, fast: str) -> statistics.Estimate:
     """How many times as fast `fast` drafts, at one size of static cache."""
     return statistics.ratio_in(runs, "us_per_drafted", "stage", slow, fast)
-
-
-def times(ratio: float) -> str:
-    return f"{number(ratio)}×"
 
 
 def waterfall(

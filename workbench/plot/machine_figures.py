@@ -1,6 +1,5 @@
 """Figures of a survey's tables. Points are medians, and whiskers their 95% intervals."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import polars as pl
@@ -54,9 +53,8 @@ def _basis(frame: pl.DataFrame) -> str:
     return f"{origin(frame)}; median and 95% interval"
 
 
-def _log_axis(*series: Sequence[float] | pl.Series) -> dict[str, Any]:
-    values = [value for each in series for value in each if value > 0]
-    return theme.log_axis(min(values), max(values))
+def _log_axis(*values: float) -> dict[str, Any]:
+    return theme.log_axis(min(filter(None, values)), max(values))
 
 
 def bandwidth(frame: pl.DataFrame) -> Figure:
@@ -129,7 +127,7 @@ def roofline(frame: pl.DataFrame) -> Figure:
             textposition="bottom right",
         )
     figure.update_xaxes(theme.log_axis(low, high))
-    return figure.update_yaxes(_log_axis(frame["gflops"] / 1.5, [low * gb_s, peak * 1.2]))
+    return figure.update_yaxes(_log_axis(*frame["gflops"] / 1.5, low * gb_s, peak * 1.2))
 
 
 def sweep(frame: pl.DataFrame, name: str) -> Figure:
@@ -229,8 +227,8 @@ def startup(frame: pl.DataFrame) -> Figure:
             line={"color": colour, "width": 2.5 if state == "cold" else 1.2},
             marker_symbol="circle" if state == "cold" else "circle-open",
         )
-    figure.update_xaxes(_log_axis(frame["corpus_mb"]))
-    return figure.update_yaxes(_log_axis(frame["ms"]))
+    figure.update_xaxes(_log_axis(*frame["corpus_mb"]))
+    return figure.update_yaxes(_log_axis(*frame["ms"]))
 
 
 def fits(frame: pl.DataFrame, *, format: str = "llama") -> Figure:

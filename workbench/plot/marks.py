@@ -1,11 +1,19 @@
 """The lines, markers and axes that several figures share, as plotly's dicts."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import polars as pl
 
 from workbench.plot import colours
 from workbench.plot.text import escape, wrapped
+
+SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "star", "x"]
+
+
+def marker(at: int) -> dict[str, Any]:
+    """The colour and shape of the series in place `at`."""
+    return {"color": colours.SERIES[at % len(colours.SERIES)], "symbol": SYMBOLS[at % len(SYMBOLS)]}
 
 
 def stage_marker(stage: str, size: int) -> dict[str, Any]:
@@ -63,3 +71,22 @@ def rows_axis(labels: list[str], highlight: str | None = None) -> dict[str, Any]
 def legend_key(name: str, **style: Any) -> dict[str, Any]:
     """A legend entry with no data, for a shape or a dash that series of many colours share."""
     return {"type": "scatter", "name": wrapped(name, 60), "x": [None], "y": [None], **style}
+
+
+def row_bars(
+    name: str, rows: list[str], values: Mapping[str, float], **style: Any
+) -> dict[str, Any]:
+    """A labelled bar on each row of `rows_axis(rows)` that has a value."""
+    return {
+        "type": "bar",
+        "name": name,
+        "orientation": "h",
+        "x": list(values.values()),
+        "y": [rows.index(row) for row in values],
+        "texttemplate": "%{x:.3r}",
+        "textposition": "outside",
+        "textangle": 0,
+        "constraintext": "none",
+        "cliponaxis": False,
+        "hoverinfo": "skip",
+    } | style

@@ -41,6 +41,10 @@ def percentage(value: float) -> str:
     return percent(value / 100)
 
 
+def times(ratio: float) -> str:
+    return f"{number(ratio)}×"
+
+
 def dot_plot(
     figure: Figure, series: Sequence[Series], label: Label, highlight: str | None = None
 ) -> Figure:
@@ -51,7 +55,7 @@ def dot_plot(
         shift = (index - (count - 1) / 2) * 0.84 / count
         _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label)
     low, high = extent(series)
-    suffix = "%" if label is percentage else ""
+    suffix = {percentage: "%", times: "×"}.get(label, "")
     bands = []
     for row, stage in enumerate(stages):
         opacity = 0.22 if stage == highlight else 0.07

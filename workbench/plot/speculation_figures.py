@@ -16,17 +16,8 @@ from workbench.speculation.advisor.ranking import prediction_errors
 from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.runs import speedups
 
-_SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "x", "star")
 _STOCK = "ngram-cache, stock settings"
 SPEEDUP = "Speed against no speculation"
-
-
-def speedup_axis(low: float, high: float) -> dict[str, Any]:
-    axis = theme.log_axis(low, high, suffix="×")
-    if high / low > 5:
-        return axis
-    ticks = (0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 7, 10, 15, 20, 30)
-    return axis | {"tickvals": ticks, "ticktext": [f"{tick:g}×" for tick in ticks]}
 
 
 def verify_curve(curve: pl.DataFrame) -> Figure:
@@ -68,7 +59,7 @@ def verify_curve(curve: pl.DataFrame) -> Figure:
 
 def speedup_range(low: Iterable[float], high: Iterable[float]) -> dict[str, Any]:
     """An axis that holds these values, and always some room on both sides of 1×."""
-    return speedup_axis(min(0.9, *low), max(1.1, *high))
+    return theme.log_axis(min(0.9, *low), max(1.1, *high), suffix="×")
 
 
 def named(rows: pl.DataFrame) -> pl.DataFrame:
@@ -83,14 +74,9 @@ def _fastest(rows: pl.DataFrame, speedup: str) -> dict[str, Any]:
     return rows.sort(pl.col("drafter") != "ceiling", speedup).row(-1, named=True)
 
 
-def _marker(at: int) -> dict[str, Any]:
-    colour = colours.SERIES[at % len(colours.SERIES)]
-    return {"color": colour, "symbol": _SYMBOLS[at % len(_SYMBOLS)]}
-
-
 def look(name: str, at: int) -> dict[str, Any]:
     """The marker of the drafter in place `at`."""
-    marker = _marker(at) | {"size": 9}
+    marker = marks.marker(at) | {"size": 9}
     if name in colours.STAGE_COLOURS:
         marker["color"] = colours.stage_colour(name)
     if name == _STOCK:
@@ -218,8 +204,8 @@ def predictions(rows: pl.DataFrame) -> Figure:
             name=escape(group["workload"][0]),
             text=list(map(escape, group["label"])),
             mode="markers",
-            marker=_marker(at),
+            marker=marks.marker(at),
             hovertemplate="%{text}: predicted %{y:.2f}×, measured %{x:.2f}×",
         )
-    axis = speedup_axis(low, high)
+    axis = theme.log_axis(low, high, suffix="×")
     return figure.update_xaxes(axis).update_yaxes(axis)

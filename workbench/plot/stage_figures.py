@@ -1,9 +1,10 @@
 """Time and memory by stage and by corpus size: ours, the published figures, or both."""
 
 from itertools import cycle
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
+from plotly.subplots import make_subplots
 
 from workbench import published as publications
 from workbench.core import formats
@@ -34,7 +35,6 @@ _METRICS = {
     "peak_mb": _Metric("Peak memory of the process", "MB at the peak"),
 }
 _STATIC_ONLY = ("load_ms", "memory_mb")
-_SYMBOLS = ["circle", "square", "diamond", "triangle-up", "triangle-down", "cross", "star", "x"]
 
 
 def stages(
@@ -57,7 +57,7 @@ def stages(
     if runs is not None:
         chosen = {name: frames.at_size(points, static_mb) for name, points in ours.items()}
         sizes = {size for _, size in chosen.values()}
-        for symbol, (name, (points, size)) in zip(cycle(_SYMBOLS), chosen.items()):
+        for symbol, (name, (points, size)) in zip(cycle(marks.SYMBOLS), chosen.items()):
             name = name or ("measured" if "machine" in runs else MEASURED.label)
             own_size = f" ({formats.size_words(size)})" if len(sizes) > 1 else ""
             series.append(Series(name + own_size, points, symbol))
@@ -108,30 +108,24 @@ def stages_by_size(
         alt=f"Line chart of {about.axis} against corpus size, a line for each stage. "
         f"With {formats.size_words(size)}: {Series('', largest).listed()}.",
     )
-    scale = theme.log_axis(*extent([one for one, _ in panels]))
-    scale["title"] = {"text": f"{about.axis} (log scale)"}
+    make_subplots(
+        rows,
+        min(len(panels), 2),
+        figure=figure,
+        shared_yaxes=True,
+        horizontal_spacing=0.06,
+        vertical_spacing=0.4 / rows,
+        subplot_titles=[f"<b>{wrapped(one.name, 24)}</b>" for one, _ in panels if panels[1:]],
+    )
     for index, (one, dash) in enumerate(panels):
-        row, column = divmod(index, 2)
-        x, y = (f"{letter}{at + 1 if at else ''}" for letter, at in (("x", index), ("y", row)))
-        across = [0.0, 1.0] if len(panels) == 1 else [0.53 * column, 0.53 * column + 0.47]
-        top = 1 - row / (rows - 0.38)
-        if column == 0:
-            down = [max(0.0, top - 0.62 / (rows - 0.38)), top]
-            figure.layout[f"yaxis{y[1:]}"] = scale | {"domain": down, "anchor": x}
-        sizes = _add_lines(figure, one.points, dash, about.unit, {"xaxis": x, "yaxis": y})
-        figure.layout[f"xaxis{x[1:]}"] = sizes | {"domain": across, "anchor": y}
-        if len(panels) > 1:
-            place = {"xref": "paper", "yref": "paper", "x": sum(across) / 2, "y": top}
-            heading = f"<b>{wrapped(one.name, 24)}</b>"
-            figure.add_annotation(text=heading, xanchor="center", yanchor="bottom", **place)
-            figure.update_layout(margin_t=26)
-    return figure
+        _add_lines(figure, one.points, dash, about.unit, row=index // 2 + 1, col=index % 2 + 1)
+    figure.update_yaxes(theme.log_axis(*extent([one for one, _ in panels])))
+    figure.update_yaxes(title_text=f"{about.axis} (log scale)", col=1)
+    return figure.update_annotations(font_size=None).update_layout(margin_t=26)
 
 
-def _add_lines(
-    figure: Figure, points: pl.DataFrame, dash: str, unit: str, axes: dict[str, str]
-) -> dict[str, Any]:
-    """Adds a line for each stage to one panel, and returns the x axis that they need."""
+def _add_lines(figure: Figure, points: pl.DataFrame, dash: str, unit: str, **panel: int) -> None:
+    """Fills one panel with a line for each stage."""
     sizes = sorted(set(points["static_mb"]))
     # A logarithmic axis has no zero, so "none" stands apart on the left, with no line to it.
     positive = [size for size in sizes if size] or [1]
@@ -151,12 +145,12 @@ def _add_lines(
                 hovertemplate=f"{name}: %{{y:,.3r}} {unit}<extra></extra>",
                 legendgroup=name,
                 showlegend=all(trace.name != name for trace in figure.data),
-                **axes,
+                **panel,
             )
     ticks = [size or none_at for size in sizes]
     labels = [formats.megabytes(size).removesuffix(" MB") if size else "none" for size in sizes]
     axis = {"tickvals": ticks, "ticktext": labels, "title": {"text": "Corpus (MB)"}}
-    return theme.log_axis(ticks[0], ticks[-1]) | axis
+    figure.update_xaxes(theme.log_axis(ticks[0], ticks[-1]) | axis, **panel)
 
 
 def published_stages() -> pl.DataFrame:

@@ -8,7 +8,6 @@ from typing import Any
 
 import plotly.graph_objects as go
 
-from workbench.core.errors import InputError
 from workbench.plot import colours
 from workbench.plot.colours import AXIS, GRID, INK, MUTED, PANEL, PAPER, SERIES
 from workbench.plot.text import escape, plain
@@ -18,6 +17,8 @@ FONT = "system-ui, -apple-system, Helvetica Neue, Arial, Liberation Sans, sans-s
 BAND = "band"  # Names a shape that is a wash of its row's colour.
 DASHES = {"measured": "solid", "published": "dash", "estimated": "dot"}
 
+# The ticks in each decade of a logarithmic axis that spans fewer than so many decades.
+_TICKS = [(0.8, (1, 1.25, 1.5, 2, 3, 4, 6, 8)), (2, (1, 2, 5)), (3, (1, 3)), (math.inf, (1,))]
 _BOTTOM_LEFT = {"x": 0.01, "xref": "container", "y": 0, "yref": "container", "yanchor": "bottom"}
 _AXIS = {
     "automargin": True,
@@ -58,11 +59,9 @@ def log_axis(low: float, high: float, *, suffix: str = "") -> dict[str, Any]:
     start, end = math.log10(low), math.log10(high)
     margin = max(0.04 * (end - start), 0.08)
     start, end = start - margin, end + margin
-    multiples = (1, 2, 5) if end - start < 2 else (1, 3) if end - start < 3 else (1,)
+    multiples = next(ticks for decades, ticks in _TICKS if end - start < decades)
     powers = range(math.floor(start), math.ceil(end) + 1, 1 if end - start < 8 else 2)
     ticks = [multiple * 10.0**power for power in powers for multiple in multiples]
-    if end - start < 0.8:
-        ticks = [multiple * 10.0**power for power in powers for multiple in (1, 1.5, 2, 3, 5, 7)]
     labels = [_short(tick, suffix) for tick in ticks]
     return {"type": "log", "range": [start, end], "tickvals": ticks, "ticktext": labels}
 
@@ -129,8 +128,6 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
 
     The heading adds to the height, unless the figure was given this very width, and so a size.
     """
-    if mode not in ("light", "dark"):
-        raise InputError(f"mode must be 'light' or 'dark', not {mode!r}.")
     copy = go.Figure(restyled(source))
     layout = copy.layout
     paper, ink = paper_and_ink(source)

@@ -92,9 +92,8 @@ def write_exhibits(exhibits: Sequence[Exhibit], folder: Path, width: int) -> lis
 
 
 def _write_stepper(widget: ipw.Box, folder: Path, name: str, title: str) -> list[Path]:
-    from workbench.publish.site import (
-        views,
-    )  # It loads every stepper, which a figure does not need.
+    # It loads every stepper, which a figure does not need.
+    from workbench.publish.site import views
 
     view = views.stepper(widget)
     page = render(

@@ -1,4 +1,4 @@
-"""The four rules that turn a measurement into a verdict. docs/publish.md states them in words."""
+"""The four rules that turn a measurement into a verdict. docs/reference.md states them in words."""
 
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -33,7 +33,6 @@ from workbench.study.ledger.follow_up import STATIC_MB
 from workbench.study.replay import Replay
 
 CTX, DRAFT = (int(published.source("original").figures[name]) for name in ("ctx", "draft"))
-SIZES_MB = [float(size) for size in published.builds()["static_mb"]]
 _FOLLOW_UP_STAGES = ["baseline", "precheck", "tuned"]
 # For each repeat of the replay, since the gap looked for is small and a model's speed is uneven.
 _FOLLOW_UP_REPEATS = 3
@@ -59,8 +58,8 @@ class Study:
         corpus: Corpus,
         text: Corpus,
         *,
-        sizes_mb: Iterable[float] = SIZES_MB,
-        repeats: int = 3,
+        sizes_mb: Iterable[float],
+        repeats: int,
         model: ModelSource = None,
         with_model: bool = False,
         say: Callable[[str], None] = print,
