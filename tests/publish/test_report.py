@@ -9,7 +9,7 @@ import workbench as wb
 from tests.notebooks.lab import CHROMIUM_FLAGS, PATIENCE_MS, find_chromium
 from tests.support import default_model, run_cli
 from workbench.core.errors import InputError, UnavailableError
-from workbench.core.formats import percent
+from workbench.core.formats import number, percent
 from workbench.core.settings import quick_mode
 from workbench.models import engines, llama
 from workbench.publish.report import write_report
@@ -46,6 +46,13 @@ def test_a_typed_speed_gives_the_share_and_is_called_typed(typed):
     draft_us = baseline["draft_us_per_token"]
     assert (amdahl["source"], amdahl["missing"]) == ("typed in", None)
     assert baseline["share"] == pytest.approx(draft_us / (draft_us + 20_000))
+
+
+def test_the_page_and_the_ledger_give_one_speed_up(typed):
+    page = (typed / "report.html").read_text()
+    [row] = [line for line in page.splitlines() if line.startswith("<tr><td>precheck")]
+    ledger = wb.claims(typed).filter(id="five-stages")["measured"].item()
+    assert f"<td>{number(ledger)}×</td>" in row
 
 
 @pytest.mark.browser
