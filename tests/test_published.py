@@ -39,3 +39,12 @@ def test_every_row_names_its_source_and_machine(table):
     labels = {published.source(name).label for name in ("original", "follow_up")}
     assert str(Provenance.of(frame)) in labels
     assert frame["machine"].str.starts_with("Apple M4").all()
+
+
+def test_the_m3_pros_speedups_follow_from_its_speeds_and_its_curve():
+    rows, plain = published.speculation(), published.source("m3_pro").figures["plain_tokens_per_s"]
+    assert (rows["tokens_per_s"] / plain).to_list() == pytest.approx(
+        list(rows["speedup"]), abs=0.011
+    )
+    assert 1000 / published.curves()["m3-pro-27b"].pass_ms[0][0] == pytest.approx(plain, rel=0.02)
+    assert set(rows["source"]) == {"published"} and set(rows["machine"]) == {"Apple M3 Pro"}

@@ -6,6 +6,7 @@ Every frame carries its provenance, so that a plot can say whose numbers it show
 import functools
 import tomllib
 from dataclasses import dataclass, field
+from typing import Any
 
 import polars as pl
 
@@ -40,12 +41,59 @@ class Source:
 
 @functools.cache
 def source(name: str) -> Source:
-    """`original`, `follow_up` or `cpu_guide`."""
+    """`original`, `follow_up`, `cpu_guide` or `m3_pro`."""
     return Source(**tomllib.loads((_FOLDER / "sources.toml").read_text("utf-8"))[name])
+
+
+@dataclass(frozen=True)
+class PublishedCurve:
+    """`pass_ms[d][i]` is a pass of `tokens[i]` at `depths[d]`."""
+
+    model: str
+    machine: str
+    origin: str
+    date: str
+    url: str
+    caveat: str
+    depths: list[int]
+    tokens: list[int]
+    pass_ms: list[list[float]]
+    prompt_tokens_per_s: float | None = None
+    overlap: float = 1.0
+
+    @property
+    def provenance(self) -> Provenance:
+        return Provenance(
+            "published", "{origin}, {date}: {model} on {machine}; {caveat}".format_map(vars(self))
+        )
+
+
+@functools.cache
+def curves() -> dict[str, PublishedCurve]:
+    """Verify curves of Apple machines, by the names that `curve=` takes."""
+    entries = tomllib.loads((_FOLDER / "curves.toml").read_text("utf-8"))
+    return {name: _curve(entry) for name, entry in entries.items()}
+
+
+def _curve(entry: dict[str, Any]) -> PublishedCurve:
+    for speeds in entry.pop("tokens_per_s", []):
+        pairs = zip(entry["tokens"], speeds, strict=True)
+        entry.setdefault("pass_ms", []).append([1000 * size / speed for size, speed in pairs])
+    for single, *multiples in entry.pop("ms_then_multiples", []):
+        entry.setdefault("pass_ms", []).append([single, *(single * one for one in multiples)])
+    return PublishedCurve(**entry)
 
 
 def _table(name: str, source_name: str) -> pl.DataFrame:
     return source(source_name).provenance.stamp(pl.read_csv(_FOLDER / f"{name}.csv"))
+
+
+def speculation() -> pl.DataFrame:
+    """A row for each setting of llama-server that was run on the Mac of the curve `m3-pro-27b`.
+
+    Columns: `label`, `types`, `n_max`, `p_min`, `accepted`, `drafted`, `tokens_per_s`, `speedup`.
+    """
+    return _table("speculation", "m3_pro")
 
 
 def stages() -> pl.DataFrame:

@@ -49,8 +49,8 @@ def test_only_generation_is_imported(tmp_path, text, encoding):
     origin = "measured", "imported from llama-bench", "Apple M4", "CPU", "llama-bench b9222"
     assert frame.schema == GENERATION_SCHEMA
     assert frame.rows() == [
-        ("small", 0, 0, 128, 25.0, 40.0, *origin),
-        ("small", 1, 0, 128, 20.0, 50.0, *origin),
+        ("small", 0, 0, 128, 25.0, 40.0, None, *origin),
+        ("small", 1, 0, 128, 20.0, 50.0, None, *origin),
     ]
 
 
@@ -74,7 +74,7 @@ def test_different_settings_are_kept_apart_and_reruns_are_pooled(tmp_path):
     [
         ("", "no llama-bench results"),
         ("| model | t/s |\n| --- | --- |", "no llama-bench results"),
-        (ARRAY[:-40], "not llama-bench's JSON"),
+        (ARRAY[:-40], "not llama-bench's whole output"),
         ('{"name": "x"}', "has no 'avg_ts'"),
         (json.dumps([GENERATION | {"samples_ts": [0]}]), "out of range"),
         (json.dumps([GENERATION | {"samples_ts": [float("nan")]}]), "out of range"),

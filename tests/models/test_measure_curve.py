@@ -11,6 +11,7 @@ from workbench.core.host import conditions
 from workbench.core.settings import quick_mode
 from workbench.models.measure_curve import curve_for, stored_curve, without_drift
 from workbench.models.model import Model
+from workbench.models.session import PassTimes
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 
@@ -24,7 +25,8 @@ def test_a_curve_spans_the_depths_of_the_transcripts():
     curve = curve_for(session, [answered(100, 200), answered(500, 200)])
     assert curve.depths == (100, 367, 635) and not session.loaded
     assert curve.pass_ms[0] == pytest.approx(range(10, 75))
-    assert str(curve.provenance) == "measured here on Metal with opaque 1"
+    words = "measured here (most sizes past 17 are interpolated) on Metal with opaque 1"
+    assert str(curve.provenance) == words
 
 
 def test_it_reaches_the_largest_pass_asked_for_that_an_answer_could_hold():
@@ -33,8 +35,39 @@ def test_it_reaches_the_largest_pass_asked_for_that_an_answer_could_hold():
         assert sizes == [9, 20, 29] and session.loaded
 
 
-def test_a_very_deep_chat_is_timed_at_a_depth_that_is_worth_filling():
-    assert curve_for(Opaque(Model("fake", {}, 0)), [answered(50_000, 10)]).depths == (8192 - 9,)
+class Slow(Opaque):
+    """As a 27B model on a laptop, where attention grows with the depth."""
+
+    spent_ms = 0
+
+    def fill_to(self, depth):
+        self.depth = depth
+
+    def time_passes(self, sizes):
+        times = [self.cost(size, self.depth) for size in sizes]
+        self.spent_ms += sum(times)
+        return PassTimes(times)
+
+    @staticmethod
+    def cost(size, depth):
+        return 150 + 12 * size + depth * (2 + size) / 1000
+
+
+def test_a_slow_models_curve_is_as_long_and_keeps_to_its_time():
+    session = Slow(Model("fake", {}, 0))
+    curve = curve_for(session, [answered(100, 100)], seconds=40)
+    expected = [Slow.cost(size, curve.depths[0]) for size in range(1, 66)]
+    assert curve.pass_ms[0] == pytest.approx(expected, rel=0.01)
+    assert "past 9 are interpolated" in str(curve.provenance) and session.spent_ms < 45_000
+
+
+def test_an_agents_depth_is_timed_if_there_is_time_and_else_estimated():
+    deep = [answered(20_000, 100)]
+    assert curve_for(Opaque(Model("fake", {}, 0)), deep).depths[0] >= 20_000
+    curve = curve_for(Slow(Model("fake", {}, 0)), deep)
+    assert curve.depths[-2] < 6000 and "estimated past a depth" in str(curve.provenance)
+    expected = [Slow.cost(size, 20_100) for size in (1, 4, 65)]
+    assert curve.cost_ms([1, 4, 65], [20_100] * 3) == pytest.approx(expected, rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -184,9 +184,10 @@ def test_a_file_that_has_gone(tiny_models, tmp_path):
 
 @pytest.mark.parametrize("kind", ARCHITECTURES)
 def test_timing_gives_a_row_per_repeat(tiny_models, kind):
-    frame = wb.time_generation(tiny_models[kind], repeats=2, tokens=3, depth=10)
+    frame = wb.time_generation(tiny_models[kind], repeats=2, tokens=3, depth=40)
+    assert frame["prompt_tokens_per_s"].min() > 0
     assert frame.select("model", "repeat", "depth", "tokens", "source", "machine").rows() == [
-        (kind, repeat, 10, 3, "measured", None) for repeat in range(2)
+        (kind, repeat, 40, 3, "measured", None) for repeat in range(2)
     ]
     assert (frame["ms_per_token"] * frame["tokens_per_s"]).to_list() == pytest.approx([1000] * 2)
 

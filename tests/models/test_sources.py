@@ -16,14 +16,8 @@ from workbench.text import hub
 
 
 @pytest.fixture(autouse=True)
-def home(tmp_path, monkeypatch):
-    for name in ("LLAMA_CACHE", "XDG_CACHE_HOME", "HF_HOME", "HF_HUB_CACHE"):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setenv("HOME", str(tmp_path))
-    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / ".ollama/models"))
-    monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path / "ours"))
+def offline(home, monkeypatch):
     monkeypatch.setattr(hub, "download", lambda *names: pytest.fail(f"downloaded {names}"))
-    return tmp_path
 
 
 def place(path, **metadata):

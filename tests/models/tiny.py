@@ -35,6 +35,33 @@ def tiny_jamba(path, *, seed=0, **metadata):
     return _write(path, "jamba", seed, [_mixed, _feed_forward], metadata)
 
 
+def tiny_qwen35(path, *, seed=0, head="inside", **metadata):
+    """A hybrid with an MTP head: "inside" it, "cut" out of it, or "alone", as an mtp-*.gguf is."""
+    numbers = {"block_count": LAYERS + 1, "nextn_predict_layers": 1, "full_attention_interval": 2}
+    numbers |= {"ssm.group_count": 2, "ssm.time_step_rank": 8, "rope.dimension_count": 16}
+    numbers |= {"rope.dimension_sections": [3, 3, 2, 0]}
+    layers = {"inside": range(LAYERS + 1), "cut": range(LAYERS), "alone": [LAYERS]}[head]
+    return _write(path, "qwen35", seed, [_qwen35], numbers | metadata, layers)
+
+
+def _qwen35(layer):
+    inner, mixed = 2 * WIDTH, 2 * WIDTH + 2 * 2 * 16
+    shapes = _feed_forward(layer)
+    shapes["post_attention_norm.weight"] = shapes.pop("ffn_norm.weight")
+    if layer == 0:
+        shapes |= {"ssm_dt.bias": (8,), "ssm_a": (8,)}
+        weights = {"attn_qkv": (mixed, WIDTH), "attn_gate": (inner, WIDTH), "ssm_norm": (16,)}
+        weights |= {"ssm_conv1d": (mixed, 4), "ssm_out": (WIDTH, inner)}
+        weights |= {"ssm_alpha": (8, WIDTH), "ssm_beta": (8, WIDTH)}
+    else:
+        shapes |= _attention(layer)
+        weights = {"attn_q": (2 * WIDTH, WIDTH), "attn_q_norm": (16,), "attn_k_norm": (16,)}
+    if layer == LAYERS:
+        weights |= {"nextn.eh_proj": (WIDTH, 2 * WIDTH)}
+        weights |= {"nextn.enorm": (WIDTH,), "nextn.hnorm": (WIDTH,)}
+    return shapes | {f"{name}.weight": shape for name, shape in weights.items()}
+
+
 def _attention(layer):
     square, half = (WIDTH, WIDTH), (WIDTH // 2, WIDTH)
     shapes = {"attn_q": square, "attn_k": half, "attn_v": half, "attn_output": square}
@@ -67,7 +94,7 @@ def _mixed(layer):
     return _attention(layer) if layer else _state_space(layer) | norms
 
 
-def _write(path, architecture, seed, blocks, overrides):
+def _write(path, architecture, seed, blocks, overrides, layers=None):
     writer = gguf.GGUFWriter(path, architecture)
     heads = 0 if architecture == "mamba" else 4
     numbers = {
@@ -90,7 +117,7 @@ def _write(path, architecture, seed, blocks, overrides):
 
     table = (VOCAB_SIZE, WIDTH)
     shapes = {"token_embd.weight": table, "output.weight": table, "output_norm.weight": (WIDTH,)}
-    for layer in range(LAYERS):
+    for layer in layers or range(overrides.get("block_count", LAYERS)):
         shapes[f"blk.{layer}.attn_norm.weight"] = (WIDTH,)
         for block in blocks:
             shapes |= {f"blk.{layer}.{name}": shape for name, shape in block(layer).items()}

@@ -13,6 +13,8 @@ def answer_key(session: Session, prompt: Sequence[int], most: int, sampling: Sam
     asked: list[object] = [1, session.model.content_hash, tuple(prompt), most]
     if not sampling.greedy:
         asked.append(vars(sampling))
+    if session.answer_settings:
+        asked.append(session.answer_settings)
     if session.name != LLAMA_CPP:
         return store.key_of(*asked, {"engine": session.name})
     # llama-cpp was once the only engine, so its key names none. A released compare_drafters

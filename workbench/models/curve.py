@@ -4,42 +4,32 @@ A curve is typed in, published, read from llama-bench's output, or timed by `mea
 """
 
 import json
-import math
 import os
 import re
-import tomllib
-import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
-from workbench.core import paths, statistics, store
-from workbench.core.errors import InputError, WorkbenchWarning
+from workbench import published
+from workbench.core import statistics, store
+from workbench.core.errors import InputError
 from workbench.core.provenance import ESTIMATED, TYPED, Provenance
-from workbench.models import llama_bench
+from workbench.models import llama_bench, typed_curve
+from workbench.models.typed_curve import Passes
 
 CURVE_VERSION = 3
 NOISY = 0.2  # of `spread`
 
-_PUBLISHED = paths.DATA / "published" / "curves.toml"
 _LARGEST_PASS = 1025
-# llama-bench's default prompt of 512 tokens is no draft, and would bend the line between sizes.
-_LONGEST_BENCH_PASS = 128
 # More tokens never make a pass cheaper, but for noise.
 _LEAST_RISE = 0.9
-# Speeds level off as a pass grows. Over its first few sizes, a pass's cost does not.
-_FIRST_SIZES, _LEVELS_OFF = 8, 0.55
-_UNIT = re.compile(r"(?i)\s*(ms|(?:t|tok|tokens)/s)\b")
-_FORMS = (
-    "A verify curve lists the milliseconds of passes of 1, 2, 3 ... tokens, as in 10,12,13,15, or "
-    "names each size, as in 1:12.8,2:15.1,4:18.3. It needs at least two numbers, all above 0"
-)
-_RUN_LLAMA_BENCH = "Make it with `llama-bench -m MODEL -p 1,2,3,4,6,8,16 -n 0 -d 512 -o json`."
+# Between depths that are closer than this, the slope is mostly noise.
+_LEAST_SPAN = 512
+_RUN_LLAMA_BENCH = "Make it with `llama-bench -m MODEL -p 1,2,3,4,6,8,16,512 -n 0 -d 512`."
 
 
 @dataclass(frozen=True)
@@ -58,15 +48,18 @@ class VerifyCurve:
     restore_ms: float = 0.0
     provenance: Provenance = ESTIMATED
     spread: float = 0.0  # how far the timings lay from the curve, on average, as a share of it
+    prompt_tokens_per_s: float | None = None
+    # Under 1 if plain generation overlaps its passes, which speculation cannot. It scales any gain.
+    overlap: float = 1.0
 
     @staticmethod
     def of(given: "CurveSource") -> "VerifyCurve":
-        """A curve, a published one's name, llama-bench's JSON, or milliseconds by pass size."""
+        """A curve, a published one's name, llama-bench's output, or milliseconds by pass size."""
         if isinstance(given, VerifyCurve):
             return given
         if isinstance(given, str | os.PathLike):
             return _from_text(os.fspath(given).strip())
-        return _typed(given, given.items() if isinstance(given, Mapping) else _numbered(given))
+        return _through({0: typed_curve.from_values(given)}, TYPED)
 
     @property
     def largest_batch(self) -> int:
@@ -79,6 +72,26 @@ class VerifyCurve:
         low, share = np.floor(place).astype(int), place % 1
         high = np.ceil(place).astype(int)
         return (1 - share) * table[low, columns] + share * table[high, columns]
+
+    def reaching(self, depth: int) -> Self:
+        """With a row at a depth past its own, if it has two depths to draw a line through.
+
+        Attention costs each pass something for the context, and each of its tokens something more.
+        Those two are fitted over all sizes, since the difference at any one size is noisy.
+        """
+        span = self.depths[-1] - self.depths[0]
+        if depth <= self.depths[-1] or span < _LEAST_SPAN:
+            return self
+        shallow, deep = np.array(self.pass_ms[0]), np.array(self.pass_ms[-1])
+        sizes = np.arange(1, len(deep) + 1)
+        rise = np.polyval(np.polyfit(sizes, deep - shallow, 1, w=1 / deep), sizes)
+        row = deep + np.maximum.accumulate(rise.clip(0)) * (depth - self.depths[-1]) / span
+        return replace(
+            self,
+            depths=(*self.depths, depth),
+            pass_ms=(*self.pass_ms, tuple(row.round(4).tolist())),
+            provenance=noting(self.provenance, f"estimated past a depth of {self.depths[-1]:,}"),
+        )
 
     def frame(self) -> pl.DataFrame:
         rows = [
@@ -116,102 +129,92 @@ CurveSource = VerifyCurve | store.PathLike | Iterable[float] | Mapping[int, floa
 TYPICAL_CPU = VerifyCurve((0,), (tuple(1 + drafted / 4 for drafted in range(65)),))
 
 
+def noting(provenance: Provenance, note: str) -> Provenance:
+    return replace(provenance, detail="; ".join(filter(None, [provenance.detail, note])))
+
+
 def _from_text(text: str) -> VerifyCurve:
-    published = tomllib.loads(_PUBLISHED.read_text("utf-8"))
-    if text.lower() in published:
-        return _published(published[text.lower()])
-    if text and os.path.isfile(path := store.user_path(text)):  # noqa: PTH113 - long names raise
-        return _from_llama_bench(path)
-    if not re.match(r"[\[{(\s]*[-+.\d]+\s*(?:[,;:\s\]})]|ms|t|$)", text):
-        raise InputError(
-            f"There is no verify curve or file {text!r:.80}. Choose from {', '.join(published)}, "
-            f"or give llama-bench's JSON. {_FORMS}."
-        )
-    units = {"ms" if unit.lower() == "ms" else "t/s" for unit in _UNIT.findall(text)}
-    if len(units) > 1:
-        raise InputError("This curve mixes ms and t/s; give all of it in one unit.")
-    bare = re.sub(r"\s*:\s*", ":", _UNIT.sub("", text)).strip("[]{}(), ")
-    items = re.split(r"\s*[,;]\s*|\s+", bare)
-    pairs = [item.split(":") for item in items] if ":" in text else _numbered(items)
-    return _typed(text, pairs, units.pop() if units else None)
+    if text.lower() in published.curves():
+        return _published(published.curves()[text.lower()])
+    origin, path = "This curve", None
+    if text and "\0" not in text and os.path.isfile(store.user_path(text)):  # noqa: PTH113
+        path = store.user_path(text)
+        origin, text = str(path), llama_bench.read_text(path).strip()
+    if re.match(r'\{[^{]*"curve"\s*:', text):
+        return _stored(text, origin, is_ours=bool(path and store.cache_dir() in path.parents))
+    if typed_curve.is_numbers(text) and not re.search(r"[|=]|avg_ts", text):
+        return _through({0: typed_curve.from_text(text)}, TYPED)
+    if path or "\n" in text or "avg_ts" in text:
+        return _from_llama_bench(text, origin)
+    raise InputError(
+        f"There is no verify curve or file {text!r:.80}. Choose from "
+        f"{', '.join(published.curves())}, or give llama-bench's output. {typed_curve.FORMS}."
+    )
 
 
-def _numbered(values: Any) -> list[tuple[int, Any]]:
-    return list(enumerate(values, 1)) if isinstance(values, Iterable) else []
-
-
-def _typed(given: object, pairs: Iterable[Any], unit: str | None = None) -> VerifyCurve:
+def _stored(text: str, origin: str, *, is_ours: bool) -> VerifyCurve:
     try:
-        listed = [(int(str(size)), float(value)) for size, value in pairs]
-    except (TypeError, ValueError):
-        listed = []
-    values = dict(listed)
-    if len(values) < max(2, len(listed)) or not all(0 < one < math.inf for one in values.values()):
-        raise InputError(f"{_FORMS}, and each size once; not {given!r:.60}.")
-    curve = _through(_as_passes(values) if unit == "t/s" else values, TYPED)
-    if unit is None and _levels_off(curve.pass_ms[0][:_FIRST_SIZES]):
-        warnings.warn(
-            "This curve levels off as tokens per second do, but it is read as milliseconds a pass. "
-            'If these are speeds, the advice is wrong: end the curve with "t/s". To confirm '
-            'milliseconds, end it with "ms".',
-            WorkbenchWarning,
-            stacklevel=2,
+        curve = VerifyCurve.from_json(text)
+        table, depths = np.array(curve.pass_ms, float), np.array(curve.depths, int)
+        costs = np.array([curve.resize_ms, curve.checkpoint_ms, curve.restore_ms, curve.spread])
+        speeds = np.array([curve.overlap, curve.prompt_tokens_per_s or 1], float)
+        sound = (
+            table.ndim == 2 and len(table) == len(depths) and 1 < table.shape[1] <= _LARGEST_PASS
         )
-    return curve
+        sound = sound and np.isfinite([*table.flat, *costs, *speeds]).all()
+        sound = sound and min(*table.flat, *speeds) > 0 <= costs.min() and all(np.diff(depths) > 0)
+    except InputError:
+        raise
+    except (ValueError, TypeError, KeyError, OverflowError):
+        sound = False
+    if not sound:
+        raise InputError(f"{origin} is a verify curve of ours, but damaged. Measure it again.")
+    if is_ours or curve.provenance.kind != "measured" or curve.provenance.machine:
+        return curve
+    return replace(curve, provenance=replace(curve.provenance, machine="the machine that saved it"))
 
 
-def _as_passes(speeds: Mapping[int, float]) -> dict[int, float]:
-    return {size: 1000 * size / speed for size, speed in speeds.items()}
+def _published(entry: published.PublishedCurve) -> VerifyCurve:
+    rows = [dict(zip(entry.tokens, row, strict=True)) for row in entry.pass_ms]
+    curve = _through(dict(zip(entry.depths, rows, strict=True)), entry.provenance)
+    return replace(curve, prompt_tokens_per_s=entry.prompt_tokens_per_s, overlap=entry.overlap)
 
 
-def _levels_off(costs: tuple[float, ...]) -> bool:
-    middle = (len(costs) - 1) // 2
-    if middle == 0 or costs[1] < 1.1 * costs[0]:
-        return False
-    early = (costs[middle] - costs[0]) / middle
-    return (costs[-1] - costs[middle]) / (len(costs) - 1 - middle) < _LEVELS_OFF * early
-
-
-def _published(entry: dict[str, Any]) -> VerifyCurve:
-    values = dict(zip(entry["tokens"], entry.get("pass_ms") or entry["tokens_per_s"], strict=True))
-    citation = "{origin}, {date}: {model} on {machine}; {caveat}".format_map(entry)
-    pass_ms = values if "pass_ms" in entry else _as_passes(values)
-    return _through(pass_ms, Provenance("published", citation), entry["depth"])
-
-
-def _from_llama_bench(path: Path) -> VerifyCurve:
-    tests = llama_bench.read(path, _RUN_LLAMA_BENCH)
-    tests = [test for test in tests if test.prompt and not test.generated]
-    speeds = {test.prompt: float(np.mean(test.tokens_per_s)) for test in tests}
-    if len(speeds) < len(tests):
-        raise InputError(f"{path} times a size twice, so it mixes models or settings. Keep one.")
-    short = {size: speed for size, speed in speeds.items() if size <= _LONGEST_BENCH_PASS}
-    if len(short) < 2:
-        raise InputError(f"{path} has fewer than two short prompt tests. {_RUN_LLAMA_BENCH}")
+def _from_llama_bench(text: str, origin: str) -> VerifyCurve:
+    tests = llama_bench.parse(text, origin, _RUN_LLAMA_BENCH)
+    if not (passes := llama_bench.passes_by_depth(tests, origin)):
+        raise InputError(f"{origin} times fewer than two sizes of short pass. {_RUN_LLAMA_BENCH}")
     first = tests[0]
     ran = " on ".join(filter(None, [str(first.record.get("model_type") or ""), first.hardware]))
     method = (
-        f"from llama-bench's run of {ran or path.name}, which computes logits for one token of a "
+        f"from llama-bench's run of {ran or 'a model'}, which computes logits for one token of a "
         "pass, so checking a draft costs more than this"
     )
-    return _through(_as_passes(short), Provenance("estimated", method), first.depth)
+    if any(test.sequences > 1 for test in tests):
+        method = "from llama-batched-bench, whose parallel sequences approximate checking a draft"
+    curve = _through(passes, Provenance("estimated", method))
+    return replace(curve, prompt_tokens_per_s=llama_bench.prompt_speed(tests))
 
 
-def _through(pass_ms: Mapping[int, float], provenance: Provenance, depth: int = 0) -> VerifyCurve:
+def _through(by_depth: Mapping[int, Passes], provenance: Provenance) -> VerifyCurve:
     """The curve with straight lines between the sizes whose cost is known."""
-    sizes, known = zip(*sorted(pass_ms.items()), strict=True)
-    if sizes[0] != 1 or sizes[-1] > _LARGEST_PASS:
-        raise InputError(
-            f"A verify curve starts with a pass of 1 token, which is plain generation, and goes up "
-            f"to {_LARGEST_PASS:,} at most. This runs from {sizes[0]} to {sizes[-1]}."
-        )
-    costs = tuple(np.interp(range(1, sizes[-1] + 1), sizes, known).tolist())
-    if statistics.centre(costs[1:]) < _LEAST_RISE * costs[0]:
-        raise InputError(
-            "These costs fall as the pass grows, so they look like costs per token. A verify "
-            "curve lists whole passes: multiply the first by 1, the second by 2, and so on."
-        )
-    if len(costs) > len(sizes):
-        gaps = f"sizes other than {', '.join(map(str, sizes))} are interpolated"
-        provenance = replace(provenance, detail="; ".join(filter(None, [provenance.detail, gaps])))
-    return VerifyCurve((depth,), (costs,), provenance=provenance)
+    depths, largest = sorted(by_depth), min(map(max, by_depth.values()))
+    rows = []
+    for depth in depths:
+        sizes, known = zip(*sorted(by_depth[depth].items()), strict=True)
+        if sizes[0] != 1 or sizes[-1] > _LARGEST_PASS:
+            raise InputError(
+                f"A verify curve starts with a pass of 1 token, which is plain generation, and "
+                f"goes up to {_LARGEST_PASS:,} at most. This runs from {sizes[0]} to {sizes[-1]}."
+            )
+        rows.append(tuple(np.interp(range(1, largest + 1), sizes, known).tolist()))
+        if statistics.centre(rows[-1][1:]) < _LEAST_RISE * known[0]:
+            raise InputError(
+                "These costs fall as the pass grows, so they look like costs per token. A verify "
+                "curve lists whole passes: multiply the first by 1, the second by 2, and so on."
+            )
+    timed = sorted(set.intersection(*map(set, by_depth.values())))
+    if len(timed) < largest:
+        gaps = f"sizes other than {', '.join(map(str, timed))} are interpolated"
+        provenance = noting(provenance, gaps)
+    return VerifyCurve(tuple(depths), tuple(rows), provenance=provenance)

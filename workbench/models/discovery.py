@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,11 @@ import polars as pl
 
 from workbench.core import store
 from workbench.core.errors import InputError
-from workbench.models.model import (
-    DRAFT_HEAD,
-    Model,
-    is_ollamas,
-    read_json,
-    safetensors_in,
-    shard_names,
-)
+from workbench.models.model import Model, is_ollamas, read_json, safetensors_in, shard_names
 
 HUB_CACHE = "hub cache"
+_HEAD_NAMES = "mtp|dflash|dspark|eagle3"
+_NO_MODEL = f"mmproj|imatrix|({_HEAD_NAMES})-"
 _OLLAMA_WEIGHTS = "application/vnd.ollama.image.model"
 
 
@@ -45,19 +40,51 @@ def find_models() -> pl.DataFrame:
 def _columns(path: Path, name: str) -> tuple[str, str, float] | None:
     if path.is_dir():
         model = Model.from_folder(path, name)
-        architecture = str(model.metadata["model_type"])
-        if DRAFT_HEAD.fullmatch(architecture) or "bert" in architecture:
+        if model.head_kind or "bert" in model.architecture:
             return None
     else:
         model = Model.from_gguf(path, name, arrays=False)
-        architecture = str(model.metadata["general.architecture"])
-    return architecture, model.quantisation, model.size_bytes / 1e9
+    return model.architecture, model.quantisation, model.size_bytes / 1e9
 
 
 def find_by_name(name: str) -> tuple[str, str, Path] | None:
     """Its full name, the program that holds it, and its file or folder."""
     wanted = (name.lower(), f"{name.lower()}:latest")
     return next((found for found in _installed() if found[0].lower() in wanted), None)
+
+
+def gguf_files_near(path: Path) -> list[Path]:
+    """Those in its folder, any heads in the folder above or below, and all that are installed."""
+    folder = path.absolute().parent
+    # A repository may keep each quantisation, or its heads, in a folder of their own.
+    around = [*folder.parent.glob("*.gguf"), *folder.glob("[Mm][Tt][Pp]/*.gguf")]
+    heads = [file for file in around if re.search(_HEAD_NAMES, file.name, re.IGNORECASE)]
+    near = [*sorted(folder.glob("*.gguf")), *sorted(heads)]
+    firsts = [file for file in near if file.name == shard_names(file.name)[0]]
+    return [file for file in [*firsts, *(found[-1] for found in _installed())] if file.is_file()]
+
+
+def fetched_by_server(name: str, file: str | None, variables: Mapping[str, str]) -> Path:
+    """The file that llama-server keeps for `-hf owner/repo:quantisation`, by its own rule."""
+    repo, _, tag = name.partition(":")
+    caches = (variables.get(one) for one in ("LLAMA_CACHE", "HF_HUB_CACHE"))
+    folder = Path(next(filter(None, caches), _hub_folder()), f"models--{repo.replace('/', '--')}")
+    refs = sorted(folder.glob("refs/*"), key=lambda ref: ref.name != "main")
+    snapshots = [folder / "snapshots" / ref.read_text().strip() for ref in refs if ref.is_file()]
+    for snapshot in snapshots[:1]:
+        files = {path.relative_to(snapshot).as_posix(): path for path in _gguf_files(snapshot)}
+        models = [one for one in files if not re.search(_NO_MODEL, Path(one).name)]
+        tags = [re.escape(tag)] if tag else ["Q4_K_M", "Q8_0", ".*"]
+        tagged = [
+            one for tag in tags for one in models if re.search(rf"(?i)(^|[-./]){tag}[.-]", one)
+        ]
+        for wanted in [file] if file else tagged:
+            if wanted in files:
+                return files[wanted]
+    raise InputError(
+        f"{name} is not in llama-server's cache on this machine. Run your command once, so that "
+        "it is fetched, or name the file with -m."
+    )
 
 
 def name_of(path: Path) -> str:
@@ -85,14 +112,16 @@ def _installed() -> Iterator[tuple[str, str, Path]]:
         for_mlx = filter(_holds_safetensors, sorted(folder.glob("*/*/")))
         for path in [*_gguf_files(folder), *for_mlx]:
             yield path.relative_to(folder).as_posix(), "LM Studio", path
-    for path in _gguf_files(_llama_cpp_folder()):
-        yield name_of(path), "llama.cpp", path
-    for snapshot in sorted(_hub_folder().glob("models--*/snapshots/*")):
+    # Recent builds of llama.cpp lay their own folder out as the hub's client does.
+    caches = _hub_folder(), _llama_cpp_folder()
+    for snapshot in sorted(one for cache in caches for one in cache.glob("models--*/snapshots/*")):
         repo = snapshot.parent.parent.name.removeprefix("models--").replace("--", "/")
         for path in _gguf_files(snapshot):
             yield f"{repo}/{path.relative_to(snapshot).as_posix()}", HUB_CACHE, path
         if "mlx" in repo.lower() and _holds_safetensors(snapshot):
             yield repo, HUB_CACHE, snapshot
+    for path in _gguf_files(_llama_cpp_folder()):
+        yield name_of(path), "llama.cpp", path
     for kind in ("models", "downloads"):
         for path in _gguf_files(store.cache_dir() / kind):
             yield name_of(path), "workbench", path

@@ -8,8 +8,9 @@ from workbench.models.llama.session import LlamaSession
 from workbench.models.mlx.session import MlxSession
 from workbench.models.model import Model, ModelSource
 from workbench.models.options import EngineOptions
+from workbench.models.server.command import ServerCommand
 from workbench.models.server.session import ServerSession
-from workbench.models.session import MLX, Session
+from workbench.models.session import LLAMA_SERVER, MLX, Session
 from workbench.models.stepwise import StepwiseSession
 
 # In order of preference.
@@ -45,6 +46,27 @@ def session_for(source: ModelSource = None, options: EngineOptions | None = None
     if found.format != engine.format:  # It turned out to be one that only MLX reads.
         engine = require(None, found)
     return engine(found, options.get("threads"), options.get("gpu_layers"))
+
+
+def session_to_advise(
+    source: ModelSource, options: EngineOptions, command: ServerCommand | None = None
+) -> Session:
+    """In the user's own server, or else the llama-server on PATH, since advice is flags for it."""
+    name = options.get("engine")
+    if command is None:
+        if name is None and ServerSession.is_installed():
+            source = model(source)
+            name = LLAMA_SERVER if source.format == "gguf" else None
+        return session_for(source, {**options, "engine": name})
+    given = {"model": source, **{key: options.get(key) for key in ("threads", "gpu_layers")}}
+    if name and _candidates(name, None) != [ServerSession]:
+        given["engine"] = name
+    if clashing := [key for key, value in given.items() if value is not None]:
+        raise InputError(f"The server's command already sets the {clashing[0]}; give only one.")
+    if objection := command.program.refusal(command.arguments):
+        build = command.program.build
+        raise InputError(f"{LLAMA_SERVER} {build} does not take this command: {objection}")
+    return ServerSession(command.model(), command=command)
 
 
 def stepwise_session_for(

@@ -1,8 +1,9 @@
 """The memory that a model takes, worked out from its GGUF metadata."""
 
-from collections.abc import Mapping
+import itertools
+from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 Metadata = Mapping[str, Any]
 
@@ -27,25 +28,56 @@ def vocabulary_size(metadata: Metadata) -> int:
     return len(tokens) if isinstance(tokens, list) else shape(metadata, "vocab_size")
 
 
-def _kv_heads(metadata: Metadata) -> list[int]:
-    """For each layer; 0 for a recurrent one."""
-    key = "attention.head_count_kv"
-    key = key if shape(metadata, key) else "attention.head_count"
-    heads = metadata.get(f"{metadata.get('general.architecture')}.{key}")
-    if not isinstance(heads, list):
-        heads = [shape(metadata, key)] * min(shape(metadata, "block_count"), 9999)
-    interval = shape(metadata, "full_attention_interval") or 1
-    return [count if (layer + 1) % interval == 0 else 0 for layer, count in enumerate(heads)]
+class _Layer(NamedTuple):
+    bytes_per_token: int  # of keys and values
+    slides: bool
+    is_recurrent: bool
+
+
+def _by_layer(metadata: Metadata, key: str) -> list[int] | None:
+    value = metadata.get(f"{metadata.get('general.architecture')}.{key}")
+    is_numbers = isinstance(value, list) and all(isinstance(item, int) for item in value)
+    return value if is_numbers else None
+
+
+def _layers(metadata: Metadata) -> Iterator[_Layer]:
+    size, listed = partial(shape, metadata), partial(_by_layer, metadata)
+    count = min(size("block_count") - size("nextn_predict_layers"), 9999)
+    heads_key = "attention.head_count_kv"
+    heads_key = heads_key if size(heads_key) else "attention.head_count"
+    interval = size("full_attention_interval") or 1
+    usual = _FULL_LAYER_EVERY.get(str(metadata.get("general.architecture")), 1)
+    period = size("attention.sliding_window_pattern") or usual
+    columns = zip(
+        range(count),
+        listed(heads_key) or itertools.repeat(size(heads_key)),
+        listed("attention.recurrent_layers") or _all_but_every(interval),
+        listed("attention.sliding_window_pattern") or _all_but_every(period),
+        strict=False,
+    )
+    head = size("embedding_length") // (size("attention.head_count") or 1)
+    for layer, heads, is_recurrent, slides in columns:
+        key, value = (
+            (slides and size(f"attention.{part}_length_swa"))
+            or size(f"attention.{part}_length")
+            or head
+            for part in ("key", "value")
+        )
+        # Latent attention keeps one vector that serves as both.
+        width = key if size("attention.key_length_mla") else key + value
+        # The last layers of some models read the cache of an earlier one.
+        keeps = not is_recurrent and layer < count - size("attention.shared_kv_layers")
+        kept = heads * width * _F16_BYTES if keeps else 0
+        yield _Layer(kept, bool(slides), bool(is_recurrent) or not heads)
+
+
+def _all_but_every(period: int) -> Iterator[bool]:
+    return (layer % period != 0 for layer in itertools.count(1))
 
 
 def kv_bytes_per_token(metadata: Metadata) -> int:
     """At llama.cpp's default of 16 bits, with sliding-window layers at full length."""
-    size = partial(shape, metadata)
-    head = size("embedding_length") // (size("attention.head_count") or 1)
-    key = size("attention.key_length") or head
-    # Latent attention keeps one vector that serves as both.
-    value = 0 if size("attention.key_length_mla") else size("attention.value_length") or head
-    return sum(_kv_heads(metadata)) * (key + value) * _F16_BYTES
+    return sum(layer.bytes_per_token for layer in _layers(metadata))
 
 
 def saved_by_windows(metadata: Metadata, ctx: int, batch: int = 512) -> int:
@@ -53,30 +85,28 @@ def saved_by_windows(metadata: Metadata, ctx: int, batch: int = 512) -> int:
 
     Our own sessions keep them whole, so that they can go back any distance.
     """
-    architecture = metadata.get("general.architecture")
-    heads, window = _kv_heads(metadata), shape(metadata, "attention.sliding_window")
-    key = f"{architecture}.attention.sliding_window_pattern"
-    sliding = metadata.get(key, _FULL_LAYER_EVERY.get(str(architecture), 1))
-    if not isinstance(sliding, list):
-        sliding = [not sliding or (layer + 1) % sliding for layer in range(len(heads))]
-    if not window or not sum(heads):
+    if not (window := shape(metadata, "attention.sliding_window")):
         return 0
-    windowed = sum(count for count, slides in zip(heads, sliding, strict=False) if slides)
     spared = max(0, _padded(ctx) - _padded(window + batch))
-    return spared * kv_bytes_per_token(metadata) * windowed // sum(heads)
+    return spared * sum(layer.bytes_per_token for layer in _layers(metadata) if layer.slides)
 
 
 def _padded(tokens: int) -> int:
     return -(-tokens // _CONTEXT_STEP) * _CONTEXT_STEP
 
 
-def kv_bytes(metadata: Metadata, ctx: int) -> int:
-    """The KV cache for `ctx` tokens, plus the fixed state of any state-space layers."""
+def state_bytes(metadata: Metadata) -> int:
+    """The fixed state of any state-space layers, for one sequence."""
     size = partial(shape, metadata)
     inner, state = size("ssm.inner_size"), size("ssm.state_size")
     window = max(size("ssm.conv_kernel") - 1, 0) * (inner + 2 * size("ssm.group_count") * state)
-    recurrent = _kv_heads(metadata).count(0) * (inner * state + window) * _F32_BYTES
-    return _padded(ctx) * kv_bytes_per_token(metadata) + recurrent
+    layers = sum(layer.is_recurrent for layer in _layers(metadata))
+    return layers * (inner * state + window) * _F32_BYTES
+
+
+def kv_bytes(metadata: Metadata, ctx: int) -> int:
+    """The KV cache for `ctx` tokens, with that state."""
+    return _padded(ctx) * kv_bytes_per_token(metadata) + state_bytes(metadata)
 
 
 def working_bytes(metadata: Metadata, ctx: int, batch: int = 512) -> int:

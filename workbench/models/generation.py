@@ -23,10 +23,12 @@ from workbench.models.session import Session
 GENERATION_SCHEMA = pl.Schema(
     {"model": pl.String}
     | dict.fromkeys(("repeat", "depth", "tokens"), pl.Int64)
-    | dict.fromkeys(("ms_per_token", "tokens_per_s"), pl.Float64)
+    | dict.fromkeys(("ms_per_token", "tokens_per_s", "prompt_tokens_per_s"), pl.Float64)
     | dict.fromkeys(("source", "source_detail", "machine", "device", "engine"), pl.String)
 )
 _WARM_UP_TOKENS = 4
+# How the keys begin that are not a test's settings.
+_OUTCOMES = ("avg_", "stddev_", "samples_", "test_time", "model_filename", "speed", "t_", "T_")
 
 
 def time_generation(
@@ -39,8 +41,8 @@ def time_generation(
 ) -> pl.DataFrame:
     """Times greedy generation of `tokens` (64) after `depth` (512) others, a row per repeat (5).
 
-    Loading, the prompt and a warm-up are not timed; picking each token is. `engine` is
-    "llama-cpp", "mlx" or "llama-server", which is timed by its own clock.
+    Picking each token is timed, and loading and a warm-up are not. `prompt_tokens_per_s` is from
+    the one reading of the `depth`, and is null under 32. llama-server is timed by its own clock.
     """
     check_options(options, EngineOptions)
     repeats = None if repeats is None else whole_number("repeats", repeats, 1, 1000)
@@ -61,23 +63,26 @@ def timed_generation(
         depth = min(sized(512, 32), (session.model.context_length or 2**20) // 2)
     rows = []
     with measuring(), progress(f"Timing {name}", repeats + 1) as bar, session.load(depth + tokens):
-        session.fill_to(depth)
-        session.generation_ms(min(tokens, _WARM_UP_TOKENS))
+        for warmed_at in dict.fromkeys([0, depth]):  # The first pass of all reads the weights in.
+            session.fill_to(warmed_at)
+            session.generation_ms(min(tokens, _WARM_UP_TOKENS))
+        shared = session.provenance.cells() | {"prompt_tokens_per_s": session.prompt_tokens_per_s}
         for repeat in range(repeats):
             bar.advance()
             ms = session.generation_ms(tokens)
-            rows.append(_row(name, repeat, depth, tokens, 1000 / ms) | session.provenance.cells())
+            rows.append(_row(name, repeat, depth, tokens, 1000 / ms) | shared)
     return pl.DataFrame(rows, schema=GENERATION_SCHEMA)
 
 
 def import_llama_bench(path: store.PathLike) -> pl.DataFrame:
-    """The generation tests in a file from `llama-bench -o json`, shaped like `time_generation`'s.
+    """The generation tests in a file of llama-bench's output, shaped like `time_generation`'s.
 
     Tests of one model that differ in a setting carry it in `model`. `machine` names the hardware,
     which need not be this machine's.
     """
     file = store.user_path(path)
-    tests = [test for test in llama_bench.read(file) if test.generated and not test.prompt]
+    tests = llama_bench.parse(llama_bench.read_text(file), str(file))
+    tests = [test for test in tests if test.generated and test.pass_size == 1]
     if not tests:
         raise InputError(f"{file} holds no test of generation alone; run llama-bench with -n 128.")
     rows = []
@@ -109,10 +114,9 @@ def _model(test: LlamaBenchTest) -> str:
 
 
 def _name(test: LlamaBenchTest, same_model: list[LlamaBenchTest]) -> str:
-    outcomes = ("avg_", "stddev_", "samples_", "test_time", "model_filename")
     differences = [
         f"{key.removeprefix('n_')} {value}"
         for key, value in test.record.items()
-        if not key.startswith(outcomes) and any(t.record.get(key) != value for t in same_model)
+        if not key.startswith(_OUTCOMES) and any(t.record.get(key) != value for t in same_model)
     ]
     return _model(test) + (f" ({', '.join(differences)})" if differences else "")

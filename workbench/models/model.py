@@ -3,7 +3,7 @@
 import functools
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self
@@ -18,26 +18,32 @@ from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host import memory
 from workbench.models import footprint
 from workbench.models.sampling import Sampling
-from workbench.text.gguf_metadata import read_metadata, read_tensors
+from workbench.text.gguf_metadata import is_gguf, read_metadata, read_tensors
 
 if TYPE_CHECKING:
-    from workbench.text.tokenizers import Tokenizer
+    from workbench.text.vocabulary import Encoder, Tokenizer
 
 Format = Literal["gguf", "mlx"]
 
-DRAFT_HEAD = re.compile(r"eagle3|dflash|.*[-_]assistant")  # of an architecture's name
+MTP = "draft-mtp"
+# By a file's architecture, or else by the start of its name. draft-dflash runs that whole family.
+_HEAD_KINDS = {
+    r"eagle3": "draft-eagle3",
+    r"dflash\d*|dspark": "draft-dflash",
+    r"mtp|.*[-_](assistant|mtp)": MTP,
+}
+_HEAD_PREFIX = re.compile(r"^(mtp|dflash|dspark|eagle3)-")
 ONLY_FOR_OLLAMA = (
     "Ollama keeps some models in a form that only it reads. Get the same model as a GGUF from "
     "huggingface.co, and give it as owner/repo/file.gguf."
 )
 _GGUF_SHARD = re.compile(r"(.*)-(\d{5})-of-(\d{5})\.gguf")
 _SAFETENSORS_SHARD = re.compile(r"model-\d+-of-(\d+)\.safetensors")
-# Keys of a GGUF's header, then of a config.json.
-_RECURRENT = re.compile(
-    r"\.(ssm|wkv|shortconv|kda)\.|^(mamba_|ssm_|linear_conv_|linear_attn_|conv_L_cache|conv_kernel)"
+# A layer that keeps a state shows in the names of its settings or of its tensors, in either format.
+_KEEPS_STATE = re.compile(
+    r"(\b|_)(ssm|wkv|shortconv|kda|mamba|time_mix|recurrent_layers|full_attention_interval)(\b|_)"
+    r"|\.compress_ratios$|^(linear_conv_|linear_attn_|conv_L_cache|conv_kernel)"
 )
-_EXPERTS = re.compile(r"\.expert_count$|^(num|num_local|n_routed)_experts$")
-_MTP = re.compile(r"nextn_predict_layers$|^mtp_num_hidden_layers$")
 _SAMPLING_KEYS = {"temperature": "temp", "top_k": "top_k", "top_p": "top_p", "min_p": "min_p"}
 
 
@@ -50,23 +56,42 @@ class Model:
     size_bytes: int  # of its weights
     files: tuple[Path, ...] = ()  # of its weights
     format: Format = "gguf"
+    tensor_names: tuple[str, ...] = ()  # of a GGUF
+    # An engine's own, for a vocabulary that we cannot split without it.
+    spare_encoder: "Callable[[], Encoder] | None" = None
 
     @classmethod
     def from_gguf(cls, path: Path, name: str, *, arrays: bool = True) -> Self:
-        """`path` may be any part of a split model. Without `arrays` it is quick, for a listing."""
+        """A model that can run. `path` may be any part of a split one."""
+        model = cls.header_of(path, name, arrays=arrays)
+        model.require_runnable()
+        return model
+
+    @classmethod
+    def header_of(cls, path: Path, name: str = "", *, arrays: bool = True) -> Self:
+        """Of any GGUF, be it a head or a bare vocabulary. Without `arrays` it is quick."""
+        name = name or path.stem
         files = tuple(path.with_name(shard) for shard in shard_names(path.name))
         if missing := [file for file in files if not file.is_file()]:
             raise InputError(f"{missing[0]}, a part of {name}, is missing; fetch it too.")
         metadata = read_metadata(files[0], arrays=arrays)
-        if objection := _objection(files[0], metadata):
-            raise InputError(f"{name} is {objection}")
-        if not any(read_tensors(file) for file in files):
-            raise InputError(f"{name} holds no weights; it can serve as a tokenizer, not a model.")
-        return cls(name, metadata, sum(file.stat().st_size for file in files), files)
+        tensors = tuple(tensor.name for file in files for tensor in read_tensors(file))
+        size = sum(file.stat().st_size for file in files)
+        return cls(name, metadata, size, files, tensor_names=tensors)
+
+    @classmethod
+    def behind(cls, tokenizer: "Tokenizer") -> Self | None:
+        """What the tokenizer's GGUF, or the config.json beside it, says of their model."""
+        if is_gguf(tokenizer.path):
+            metadata = read_metadata(tokenizer.path)
+            tensors = tuple(tensor.name for tensor in read_tensors(tokenizer.path))
+            return cls(tokenizer.name, metadata, 0, (tokenizer.path,), tensor_names=tensors)
+        config = _config_in(tokenizer.path.parent)
+        return cls(tokenizer.name, config, 0, (tokenizer.path,), "mlx") if config else None
 
     @classmethod
     def from_folder(cls, folder: Path, name: str) -> Self:
-        files, config = safetensors_in(folder), read_json(folder / "config.json")
+        files, config = safetensors_in(folder), _config_in(folder)
         needed = {
             "a config.json that names its model_type": config.get("model_type"),
             "some or all of its safetensors": files,
@@ -74,9 +99,7 @@ class Model:
         }
         if missing := [what for what, there in needed.items() if not there]:
             raise InputError(f"{name} lacks {' and '.join(missing)}; fetch it again.")
-        # A model that also sees keeps its language settings one level down.
-        metadata = (config.get("text_config") or {}) | config
-        return cls(name, metadata, sum(file.stat().st_size for file in files), files, "mlx")
+        return cls(name, config, sum(file.stat().st_size for file in files), files, "mlx")
 
     def __repr__(self) -> str:
         kind = "Model" if self.format == "gguf" else "MLX model"
@@ -125,18 +148,35 @@ class Model:
             return "unknown"
 
     @property
-    def rolls_back(self) -> bool:
-        """False for a recurrent or hybrid model, whose rejected tokens cost a second pass."""
-        return not any(_RECURRENT.search(key) for key in self.metadata)
+    def architecture(self) -> str:
+        key = "general.architecture" if self.format == "gguf" else "model_type"
+        return str(self.metadata.get(key, ""))
 
     @property
-    def has_mtp_head(self) -> bool:
-        """Whether it declares layers of its own that predict several tokens."""
-        return any(value and _MTP.search(key) for key, value in self.metadata.items())
+    def rolls_back(self) -> bool:
+        """False for a recurrent or hybrid model, whose rejected tokens cost a second pass."""
+        settings = [key for key, value in self.metadata.items() if value]
+        return not any(map(_KEEPS_STATE.search, [*settings, *self.tensor_names]))
 
     @property
     def has_experts(self) -> bool:
-        return any(value and _EXPERTS.search(key) for key, value in self.metadata.items())
+        return any(value and "expert" in key for key, value in self.metadata.items())
+
+    @property
+    def has_mtp_head(self) -> bool:
+        """Whether it holds a layer that predicts further tokens. Many declare one and lack it."""
+        return any(".nextn." in name for name in self.tensor_names)
+
+    @property
+    def head_kind(self) -> str | None:
+        """If the file is only a head for another model, the `--spec-type` that runs it."""
+        if self.has_mtp_head and not any(name.startswith("blk.0.") for name in self.tensor_names):
+            return MTP
+        for word in (self.architecture, *_HEAD_PREFIX.findall(self.path.name.lower())):
+            for pattern, kind in _HEAD_KINDS.items():
+                if re.fullmatch(pattern, word):
+                    return kind
+        return None
 
     @property
     def sampling(self) -> Sampling:
@@ -152,7 +192,12 @@ class Model:
     def tokenizer(self) -> "Tokenizer":
         from workbench.text.tokenizers import tokenizer
 
-        return tokenizer(self.path)
+        own = tokenizer(self.path)
+        return (
+            own.or_else(self.spare_encoder)
+            if self.spare_encoder and hasattr(own, "or_else")
+            else own
+        )
 
     @functools.cached_property
     def template(self) -> Template:
@@ -203,6 +248,11 @@ class Model:
         kv = sequences * footprint.kv_bytes(self.metadata, ctx)
         return self.size_bytes + kv + footprint.working_bytes(self.metadata, ctx, batch)
 
+    def require_runnable(self) -> None:
+        """Refuses a GGUF that is no model that llama.cpp can run alone, and says what it is."""
+        if objection := _objection(self):
+            raise InputError(f"{self.name} {objection}")
+
     def require_room(self, ctx: int, *, batch: int = 512, sequences: int = 1) -> None:
         """Refuses a context that the model was not trained for, or that memory cannot hold."""
         if self.context_length and ctx > self.context_length:
@@ -223,24 +273,29 @@ class Model:
 ModelSource = Model | store.PathLike | None
 
 
-def _objection(path: Path, metadata: Mapping[str, Any]) -> str | None:
-    """What a GGUF is, and what to do about it, if it is no model that llama.cpp can run alone."""
-    architecture = str(metadata.get("general.architecture", ""))
+def _objection(model: Model) -> str | None:
+    metadata, architecture = model.metadata, model.architecture
     no_text = "which generates no text; pick a language model."
     if architecture == "clip":
-        return f"a vision projector, {no_text}"
+        return f"is a vision projector, {no_text}"
     if metadata.get("general.type") in ("adapter", "imatrix") or not architecture:
-        return f"an adapter or some other companion of a model, {no_text}"
-    if DRAFT_HEAD.fullmatch(architecture):
-        return "a draft head, which runs only beside its model. Pick that model."
-    causal = metadata.get(f"{architecture}.attention.causal", True)
-    if not causal or metadata.get(f"{architecture}.pooling_type"):
-        return f"an embedding model, {no_text}"
+        return f"is an adapter or some other companion of a model, {no_text}"
+    if model.head_kind:
+        return "is a draft head, which runs only beside its model. Pick that model."
+    if not metadata.get(f"{architecture}.attention.causal", True) or model.shape("pooling_type"):
+        return f"is an embedding model, {no_text}"
     # llama.cpp spells it gpt-oss, and keeps a model's vision layers in a file of their own.
-    sees = f"{architecture}.vision.block_count" in metadata
-    if architecture == "gptoss" or (sees and is_ollamas(path)):
-        return f"not a GGUF that llama.cpp can load. {ONLY_FOR_OLLAMA}"
+    if architecture == "gptoss" or (model.shape("vision.block_count") and is_ollamas(model.path)):
+        return f"is not a GGUF that llama.cpp can load. {ONLY_FOR_OLLAMA}"
+    if not model.tensor_names:
+        return "holds no weights; it can serve as a tokenizer, not a model."
     return None
+
+
+def _config_in(folder: Path) -> dict[str, Any]:
+    """A model that also sees keeps its language settings one level down."""
+    config = read_json(folder / "config.json")
+    return (config.get("text_config") or {}) | config
 
 
 def is_ollamas(path: Path) -> bool:

@@ -40,7 +40,7 @@ def check_options(options: Mapping[str, Any], known: type) -> None:
             near = difflib.get_close_matches(name, names, n=1)
             hint = f"Did you mean {near[0]}?" if near else "Check its spelling."
             raise InputError(f"This call takes no argument {name!r}. {hint}")
-    Sampling().changed(**_sampling_settings(options))
+    overridden(Sampling(), options)
 
 
 def sampling_for(
@@ -49,8 +49,9 @@ def sampling_for(
     """Greedy unless `options` give a temperature. A seed that is not given is 0, or is drawn."""
     own = model.sampling if model else Sampling()
     seed = random.randint(0, MAX_SEED) if random_seed else 0
-    return own.changed(temperature=0, seed=seed).changed(**_sampling_settings(options))
+    return overridden(own.changed(temperature=0, seed=seed), options)
 
 
-def _sampling_settings(options: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: options.get(name) for name in SamplingOptions.__annotations__}
+def overridden(sampling: Sampling, options: Mapping[str, Any]) -> Sampling:
+    """With whichever of its settings a caller gave."""
+    return sampling.changed(**{name: options.get(name) for name in SamplingOptions.__annotations__})

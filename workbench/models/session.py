@@ -20,6 +20,7 @@ from workbench.models.sampling import GREEDY, Sampling
 LLAMA_CPP, MLX, LLAMA_SERVER = "llama-cpp", "mlx", "llama-server"
 CPU, METAL = "CPU", "Metal"
 MAX_THREADS = 512  # ggml's own limit
+_LONG_ENOUGH_TO_TIME = 32  # tokens of a prompt
 
 
 def device_name(backend: str) -> str:
@@ -51,6 +52,7 @@ class Session(ABC):
         self.ctx = 0  # the tokens that it has room for while it is loaded
         # Whether rejected tokens can be dropped without a second pass. Loading may know better.
         self.can_roll_back = model.rolls_back
+        self.prompt_reads: list[tuple[int, float]] = []  # tokens and ms, of each `fill_to`
         self.threads = None if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
         self.gpu_layers = (
             None if gpu_layers is None else whole_number("gpu_layers", gpu_layers, 0, 9999)
@@ -75,6 +77,28 @@ class Session(ABC):
     def provenance(self) -> Provenance:
         """Of whatever is timed in it."""
         return Provenance("measured", device=self.device, engine=self.engine)
+
+    @property
+    def sampling(self) -> Sampling:
+        """How its user's answers are drawn when a request says nothing."""
+        return self.model.sampling
+
+    @property
+    def context_limit(self) -> int | None:
+        """The most tokens in one request, if that is known."""
+        return self.model.context_length
+
+    @property
+    def answer_settings(self) -> list[str]:
+        """Whatever else than the model, the prompt and the sampling decides its answers."""
+        return []
+
+    @property
+    def prompt_tokens_per_s(self) -> float | None:
+        """Over its `prompt_reads`, if any was long enough to time."""
+        reads = [read for read in self.prompt_reads if read[0] >= _LONG_ENOUGH_TO_TIME]
+        ms = sum(ms for _, ms in reads)
+        return 1000 * sum(tokens for tokens, _ in reads) / ms if ms else None
 
     @property
     def loaded(self) -> bool:
@@ -119,6 +143,10 @@ class Session(ABC):
     @abstractmethod
     def fill_to(self, depth: int) -> None:
         """Leaves exactly `depth` tokens in the context."""
+
+    def overlap(self) -> float:
+        """A token's time in the engine's own loop, over that of a pass that is waited for."""
+        return 1.0
 
     @abstractmethod
     def generation_ms(self, tokens: int) -> float:

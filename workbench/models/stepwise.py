@@ -101,7 +101,9 @@ class StepwiseSession(Session):
     def fill_to(self, depth: int) -> None:
         if self.position > depth and not self.truncate(depth):
             self.reset()
-        list(self._read("Filling the context", self.filler(depth - self.position).tolist(), "none"))
+        ids, start = self.filler(depth - self.position).tolist(), time.perf_counter()
+        list(self._read("Filling the context", ids, "none"))
+        self.prompt_reads.append((len(ids), 1000 * (time.perf_counter() - start)))
 
     def answer(
         self, prompt: Sequence[int], most: int, ends: Collection[int], sampling: Sampling = GREEDY

@@ -3,6 +3,7 @@
 import copy
 import math
 import os
+import statistics
 import time
 import warnings
 from contextlib import ExitStack
@@ -19,6 +20,8 @@ from workbench.models.model import Model
 from workbench.models.session import CPU, METAL, MLX
 from workbench.models.stepwise import Logits, StepwiseSession, WhichLogits
 
+_EMPTY_POOL_EVERY = 256  # tokens, as in mlx-lm
+
 
 class Checkpoint(NamedTuple):
     position: int
@@ -31,7 +34,7 @@ class MlxSession(StepwiseSession):
     name, format = MLX, "mlx"
     version = staticmethod(mlx.version)
     batch = 512
-    _position = 0
+    _position = _since_emptied = 0
     _lent: Any = None  # a network that its owner has loaded already
 
     def __init__(
@@ -111,6 +114,11 @@ class MlxSession(StepwiseSession):
     def _finish(self, *results: Any) -> None:
         """The cache too, or a part of this pass would be timed with the next."""
         self._mx.eval(results, [layer.state for layer in self._layers])
+        # MLX keeps freed buffers for reuse, and a growing context never asks for the same size.
+        self._since_emptied += self._last_pass
+        if self._since_emptied >= _EMPTY_POOL_EVERY:
+            self._mx.clear_cache()
+            self._since_emptied = 0
 
     def decode(self, tokens: Tokens, *, logits: WhichLogits = "last") -> Logits:
         mx, ids = self._mx, self._checked(tokens)
@@ -142,6 +150,14 @@ class MlxSession(StepwiseSession):
         seconds = time.perf_counter() - start
         self.restore(before)
         return 1000 * seconds / done
+
+    def overlap(self) -> float:
+        tokens = min(16, self.ctx - self._position)
+        shares = [
+            self.generation_ms(tokens) / statistics.median(self.time_passes([1] * tokens).pass_ms)
+            for _ in range(3)
+        ]
+        return min(1.0, statistics.median(shares))
 
     def _keeps_everything(self, layer: Any) -> bool:
         return type(layer) is self._caches.KVCache

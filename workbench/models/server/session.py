@@ -4,74 +4,168 @@ import functools
 import os
 import random
 import shlex
-from collections.abc import Collection, Sequence
+import weakref
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 
+from workbench.core import store
+from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host.probes import positive
+from workbench.models.heads import Draft, drafts_for
 from workbench.models.model import Model
 from workbench.models.sampling import GREEDY, Sampling
-from workbench.models.server import program
-from workbench.models.server.process import Completion, Server
+from workbench.models.server import flags as server_flags
+from workbench.models.server import room
+from workbench.models.server.command import ServerCommand
+from workbench.models.server.process import GPU_WARM_UP, Completion, Server
+from workbench.models.server.program import Program
 from workbench.models.session import CPU, LLAMA_SERVER, PassTimes, Session
+from workbench.text.vocabulary import Encoder, without_surrogates
 
 # The server drafts nothing into the last places of its context.
 _SPARE = 4
 # Several servers may be up at once, and each would keep up to 8 GB of old prompts.
 _SMALL_PROMPT_CACHE = "--cache-ram 256"
 _USUAL_LARGEST_PASS = 65
+# The user's command may set any of these, and a pass is to be timed without them.
+_UNCONSTRAINED = {"mirostat": 0, "grammar": "", "stop": [], "cache_prompt": True}
 
 
 def placement_flags(threads: int | None, gpu_layers: int | None) -> list[str]:
     """These two settings as llama-server takes them. One that is None is left to it."""
-    flags = []
-    for flag, value in (("-t", threads), ("-ngl", gpu_layers)):
-        if value is not None:
-            flags += [flag, str(value)]
-    return flags
+    return list(ServerCommand.plain(None, threads, gpu_layers).arguments[2:])
 
 
 class ServerSession(Session):
-    """Its server starts at the first use, and again when a use needs other flags."""
+    """Runs the user's `command`, or else a plain one for the llama-server on PATH.
+
+    Its server starts at the first use, and again when a use needs other flags.
+    """
 
     name = LLAMA_SERVER
 
     def __init__(
-        self, model: Model, threads: int | None = None, gpu_layers: int | None = None
+        self,
+        model: Model,
+        threads: int | None = None,
+        gpu_layers: int | None = None,
+        command: ServerCommand | None = None,
     ) -> None:
-        if threads is None:
-            threads = positive(os.environ.get("OMP_NUM_THREADS")) or None
         super().__init__(model, threads, gpu_layers)
+        self.command = command or ServerCommand.plain(model.path, self.threads, self.gpu_layers)
+        self.program = self.command.program
+        if threads is None and command is None:
+            self.threads = positive(os.environ.get("OMP_NUM_THREADS")) or None
+        self._servers: weakref.WeakKeyDictionary[Server, int] = weakref.WeakKeyDictionary()
+        model.spare_encoder = functools.partial(_encoder_in_server, model, self.program)
 
     @staticmethod
     def version() -> str:
-        return str(program.build())
+        return str(Program().build)
 
-    @staticmethod
-    def accepts(flags: str) -> bool:
-        """Whether the build on PATH takes these flags, such as a drafter's `server_flags`."""
-        return program.refusal(shlex.split(flags)) is None
+    @classmethod
+    def is_installed(cls) -> bool:
+        try:
+            return bool(cls.version())
+        except UnavailableError:
+            return False
+
+    @property
+    def engine(self) -> str:
+        return f"{self.name} {self.program.build}"
 
     @property
     def device(self) -> str:
-        return CPU if self.gpu_layers == 0 else program.device()
+        on_cpu = (
+            self.command.value("--gpu-layers") == "0" or self.command.value("--device") == "none"
+        )
+        return CPU if on_cpu else self.program.device
 
-    def serve(self, ctx: int, flags: str = "") -> Server:
-        """A new server, which the caller closes. What is not named here is left to its defaults."""
-        if objection := program.refusal(shlex.split(flags)):
+    @property
+    def sampling(self) -> Sampling:
+        return self.command.sampling(self.model)
+
+    @property
+    def context_limit(self) -> int | None:
+        return min(filter(None, [self.command.context, self.model.context_length]), default=None)
+
+    @property
+    def answer_settings(self) -> list[str]:
+        """Any flag may matter, such as a penalty or an adapter, unless it is known not to."""
+        ignored = ("--model", "--hf-repo", "--hf-file", "--threads", "--gpu-layers", "--ctx-size")
+        flags = server_flags.in_arguments(self.command.arguments)
+        kept = (f for f in flags if not (f.speculates or f.is_private or f.name in ignored))
+        return [word for flag in kept for word in flag.typed]
+
+    def accepts(self, flags: str = "") -> bool:
+        return Program().accepts(self) if isinstance(self, str) else self.program.accepts(flags)
+
+    def drafts(self, named: Iterable[store.PathLike] = ()) -> list[Draft]:
+        """The heads and draft models that this build runs. The command's own is among them."""
+        named = list(named)
+        for draft in drafts_for(self.model, named)[: len(named)] if named else []:
+            if not self.program.runs(draft):
+                raise UnavailableError(f"{self.engine} cannot run {draft.name}; upgrade llama.cpp.")
+        if (own := self.command.value("--spec-draft-model")) and os.path.isfile(own):  # noqa: PTH113
+            named.append(own)
+        return list(filter(self.program.runs, drafts_for(self.model, named)))
+
+    def serve(self, ctx: int, flags: str | None = "", program: Program | None = None) -> Server:
+        """A new server, which the caller closes. `flags` take the place of the command's own
+        speculation, which None keeps, and `program` that of its program.
+        """
+        program = program or self.program
+        if flags and (objection := program.refusal(shlex.split(flags))):
             raise UnavailableError(
                 f"{self.engine} does not take `{flags}` ({objection}). "
                 "Upgrade llama.cpp; b9222 has the flags that the workbench uses."
             )
-        arguments = ["-m", str(self.model.path), "-c", str(ctx + _SPARE)]
-        arguments += placement_flags(self.threads, self.gpu_layers)
-        if self.accepts(_SMALL_PROMPT_CACHE):
-            arguments += _SMALL_PROMPT_CACHE.split()
-        return Server(self.model.name, arguments + shlex.split(flags))
+        command = replace(self._command_for(ctx, flags), program=program)
+        needed = room.needed_bytes(self.model, command)
+        held = sum(size for server, size in self._servers.items() if server.running)
+        room.require(self.model.name, needed, held, self._gpu_bytes)
+        server = Server(self.model.name, command)
+        self._servers[server] = needed
+        return server
+
+    def groups(self, ctx: int, flags: Sequence[str | None]) -> list[list[str | None]]:
+        """The servers in their order, with as many at a time as memory holds."""
+        free, held = room.free_bytes(self._gpu_bytes), 0
+        groups: list[list[str | None]] = []
+        for one in flags:
+            needed = room.needed_bytes(self.model, self._command_for(ctx, one))
+            if not groups or held + needed > free:
+                groups.append([])
+                held = 0
+            groups[-1].append(one)
+            held += needed
+        return groups
+
+    @property
+    def _gpu_bytes(self) -> int:
+        return 0 if self.device == CPU else self.program.gpu_bytes
+
+    def _command_for(self, ctx: int, flags: str | None) -> ServerCommand:
+        theirs = self.command
+        command = theirs.with_speculation(theirs.speculation if flags is None else flags)
+        if not theirs.context:  # It would take all the memory that there is.
+            tokens = (max(ctx, *GPU_WARM_UP) + _SPARE) * theirs.slots_sharing_context
+            command = command.with_flags("-c", str(tokens))
+        if self.threads and not theirs.value("--threads"):
+            command = command.with_flags("-t", str(self.threads))
+        if not theirs.value("--cache-ram") and self.accepts(_SMALL_PROMPT_CACHE):
+            command = command.with_flags(*_SMALL_PROMPT_CACHE.split())
+        return command
 
     def _open(self, ctx: int, owned: ExitStack) -> None:
-        self.model.require_room(ctx)
+        if self.context_limit and ctx > self.context_limit:
+            raise InputError(
+                f"{self.model.name} has a context of {self.context_limit:,} tokens in this server, "
+                f"not {ctx:,}. Shorten the text, or give it a longer context."
+            )
         self._running = owned.enter_context(ExitStack())
         self._started_with: tuple[int, str] | None = None
         self._depth, self._largest = 0, min(_USUAL_LARGEST_PASS, ctx)
@@ -90,7 +184,9 @@ class ServerSession(Session):
 
     def generation_ms(self, tokens: int) -> float:
         prompt = self._filler(max(1, self._depth))
-        done = self._serving(self.ctx).complete(prompt, tokens + 1, temperature=0, ignore_eos=True)
+        fields = _UNCONSTRAINED | {"temperature": 0, "ignore_eos": True}
+        done = self._serving(self.ctx).complete(prompt, tokens + 1, **fields)
+        self.prompt_reads.append((done.prompt_read, done.prompt_ms))
         if len(done.tokens) < 2:
             raise InputError(f"{self.model.name} has no room to generate after {self._depth:,}.")
         return done.ms / (len(done.tokens) - 1)
@@ -112,6 +208,12 @@ class ServerSession(Session):
             self._started_with = ctx, flags
         return self._server
 
+    def _truncates(self, server: Server) -> bool:
+        """Whether it goes back two tokens by dropping them, and not by way of a checkpoint."""
+        start, (one, other) = self._words[2:10], self._words[:2]
+        server.complete([*start, one, one], 1, **_UNCONSTRAINED)
+        return server.complete([*start, other], 1, **_UNCONSTRAINED).prompt_cached == len(start)
+
     def _verify(self, size: int, *, resized: bool) -> Completion:
         """Makes the server verify a draft of `size` - 1 tokens, and accept it, in a single pass.
 
@@ -120,13 +222,13 @@ class ServerSession(Session):
         One token over and over would be simpler, but would use few of a mixture's experts.
         """
         cycle = self._words[: self._largest + 1]
-        room = (self.model.context_length or 2**31) - _SPARE - self._largest
-        if room <= len(cycle) or len(cycle) <= self._largest:
+        deepest = (self.context_limit or 2**31) - _SPARE - self._largest
+        if deepest <= len(cycle) or len(cycle) <= self._largest:
             raise InputError(
                 f"{self.model.name} has too short a context or too few plain tokens to time "
                 f"passes of {self._largest} in {self.name}."
             )
-        prompt = self._filler(max(1, min(self._depth, room) - len(cycle))) + cycle
+        prompt = self._filler(max(1, min(self._depth, deepest) - len(cycle))) + cycle
         if size == 1:
             # Two new tokens make the pass before this one differ in size. The rest keep them.
             if resized:
@@ -134,7 +236,11 @@ class ServerSession(Session):
             prompt[-2:] = self._ending
         flags = "--spec-type ngram-simple --spec-ngram-simple-size-n 1 --spec-ngram-simple-size-m"
         ctx = max(self.ctx, len(cycle) + 1) + self._largest
-        done = self._serving(ctx, f"{flags} {max(1, self._largest - 1)}").complete(
+        started = self._started_with
+        server = self._serving(ctx, f"{flags} {max(1, self._largest - 1)}")
+        if started != self._started_with:
+            self.can_roll_back = self._truncates(server)
+        done = server.complete(
             prompt,
             size + 1,
             logit_bias=[[token, 1000] for token in cycle],
@@ -144,8 +250,9 @@ class ServerSession(Session):
             repeat_last_n=len(cycle) - 1,
             presence_penalty=1000,
             temperature=0,
-            mirostat=0,
+            **_UNCONSTRAINED,
         )
+        self.prompt_reads.append((done.prompt_read, done.prompt_ms))
         if (len(done.tokens), done.drafted, done.accepted) != (size + 1, size - 1, size - 1):
             raise UnavailableError(
                 f"{self.engine} did not verify {size} tokens of {self.model.name} in one pass: it "
@@ -169,3 +276,16 @@ class ServerSession(Session):
             if text.isascii() and text.isprintable() and (len(text) == 1 or text.strip().isalnum())
         )
         return list(islice(plain, 2048))
+
+
+def _encoder_in_server(model: Model, program: Program) -> Encoder:
+    """For a vocabulary that only llama.cpp can split. The weights are mapped, and never read."""
+    idle = "-c 256 -ngl 0 -np 1 --no-warmup --no-repack --no-mmproj".split()  # noqa: SIM905
+    command = ServerCommand(program, ("-m", str(model.path), *idle))
+    server = Server(model.name, command.with_speculation(""))
+
+    def encode(text: str) -> TokenArray:
+        return as_token_ids(server.tokenize(without_surrogates(text)))
+
+    weakref.finalize(encode, server.close)
+    return Encoder.observing(encode, server.tokenize("a", add_special=True))
