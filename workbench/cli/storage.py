@@ -16,9 +16,11 @@ _NAMES_SHOWN = 8
 
 @app.command()
 def storage(
-    prune: Annotated[bool, typer.Option("--prune", help="Remove what is quick to remake.")] = False,
+    prune: Annotated[
+        bool, typer.Option("--prune", help="Remove your text, and what is quick to remake.")
+    ] = False,
     everything: Annotated[
-        bool, typer.Option("--all", help="With --prune: also models, downloads, answers, curves.")
+        bool, typer.Option("--all", help="With --prune: also models, curves and servers.")
     ] = False,
     as_json: options.Json = False,
 ) -> None:

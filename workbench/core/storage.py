@@ -11,8 +11,9 @@ from workbench.core import store
 KINDS = {
     "models": "Converted models",
     "downloads": "Downloads of version 0.1",
-    "transcripts": "Recorded answers",
+    "transcripts": "Your prompts, with recorded answers",
     "curves": "Measured verify curves",
+    "servers": "llama-server with adaptive",
     "caches": "Static caches",
     "tokens": "Tokenised texts",
     "stand-ins": "Stand-in tokenizers",
@@ -21,7 +22,8 @@ KINDS = {
     "facts": "Hashes and sizes of files",
     "tokenizer-names": "Names of tokenizers",
 }
-DEAR_TO_REMAKE = ("models", "downloads", "transcripts", "curves")
+# None of these holds a user's text, which a plain prune must remove however dear it is.
+DEAR_TO_REMAKE = ("models", "downloads", "curves", "servers")
 
 
 def survey(*, prune: bool = False, everything: bool = False) -> dict[str, Any]:

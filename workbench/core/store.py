@@ -7,6 +7,7 @@ import json
 import os
 import re
 import shutil
+import stat
 import tempfile
 import time
 import warnings
@@ -24,6 +25,10 @@ Fact = TypeVar("Fact")
 
 _NOTE_VERSION = 2
 _PARTIAL = ".workbench-partial-"
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+# Where earlier releases left users' text, as ids, for anyone to read.
+_TEXT_FOLDERS = ("tokens", "transcripts", "caches")
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 # A file's times cannot tell apart two writes closer than this, on the coarsest file systems.
 _CLOCK_TICK_NS = 2_000_000_000
 
@@ -57,16 +62,47 @@ def read_at_most(path: Path, megabytes: int) -> bytes:
 
 
 def cache_dir() -> Path:
-    """Where downloads and derived files live. Anything in it can be deleted."""
-    chosen = os.environ.get("WORKBENCH_CACHE")
-    if not chosen:
-        from platformdirs import user_cache_dir
-
-        chosen = user_cache_dir("prompt-lookup-workbench")
-    folder = user_path(chosen)
-    with _cache_errors(folder):
+    """Where derived files live. Anything in it can be deleted, and only its owner can read it."""
+    folder = _cache_path()
+    with writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
+        # Others must still get into /tmp or a home folder, so there only our own are closed.
+        is_shared = (
+            folder.stat().st_mode & stat.S_ISVTX or folder.resolve() == user_path("~").resolve()
+        )
+    if is_shared or not _make_private(folder):
+        for kind in _TEXT_FOLDERS:
+            _make_private(folder / kind)
     return folder
+
+
+def _cache_path() -> Path:
+    if chosen := os.environ.get("WORKBENCH_CACHE"):
+        return user_path(chosen)
+    from platformdirs import user_cache_path
+
+    return user_cache_path("prompt-lookup-workbench")
+
+
+def _make_private(path: Path) -> bool:
+    """False if it is absent or another user's, or its file system is read-only or has no modes."""
+    with suppress(OSError):
+        if (mode := stat.S_IMODE(path.stat().st_mode)) & _OTHERS:
+            path.chmod(mode & ~_OTHERS)
+        return True
+    return False
+
+
+def any_private(files: list[Path]) -> bool:
+    """Whether other users are kept out of any of these, by its own mode or by a folder's."""
+    parents = map(Path.resolve, {file.parent for file in files})
+    folders = {folder for parent in parents for folder in (parent, *parent.parents)}
+    with suppress(OSError):
+        return not (
+            all(folder.stat().st_mode & stat.S_IXOTH for folder in folders)
+            and all(file.stat().st_mode & stat.S_IROTH for file in files)
+        )
+    return True
 
 
 def key_of(*parts: object) -> str:
@@ -116,12 +152,14 @@ def remembered(question: object, files: list[Path], compute: Callable[[], Fact])
 
 
 @contextmanager
-def atomic_write(path: PathLike, is_ours: Callable[[Path], object] | None = None) -> Iterator[Path]:
+def atomic_write(
+    path: PathLike, is_ours: Callable[[Path], object] | None = None, *, private: bool = False
+) -> Iterator[Path]:
     """Yields a path to write to, which replaces `path` only if the block ends without an error.
 
     It lies in a hidden folder of its own beside `path`, so scratch files may go next to it. If the
     process is killed, the next write beside `path` removes that folder. With `is_ours`, another's
-    file is moved aside at the last moment, as by `make_way`.
+    file is moved aside at the last moment, as by `make_way`. A `private` file is its owner's alone.
     """
     target = user_path(path)
     # A link to another's file is itself moved aside, since others may rely on where it leads.
@@ -139,24 +177,22 @@ def atomic_write(path: PathLike, is_ours: Callable[[Path], object] | None = None
             _sync(temporary)
             with suppress(OSError):
                 shutil.copymode(target, temporary)
+            if private:
+                _make_private(temporary)
             if is_ours:
                 make_way(target, is_ours)
             temporary.replace(target)
     except OSError as error:
         about_target = error.filename == str(target) or _PARTIAL in str(error.filename)
-        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-            remedy = "Free some disk space or write elsewhere."
-        elif about_target:
-            remedy = "Choose another place."
-        else:
-            raise
-        raise UnavailableError(f"Cannot write {path}: {error.strerror}. {remedy}") from error
+        if about_target or error.errno in _NO_ROOM:
+            raise _cannot_write(user_path(path), error) from error
+        raise
     with suppress(OSError):  # Some file systems cannot sync a folder.
         _sync(target.parent)
 
 
-def write_file(path: Path, content: bytes) -> Path:
-    with atomic_write(path) as temporary:
+def write_file(path: Path, content: bytes, *, private: bool = False) -> Path:
+    with atomic_write(path, private=private) as temporary:
         temporary.write_bytes(content)
     return path
 
@@ -173,7 +209,7 @@ def make_way(path: PathLike, is_ours: Callable[[Path], object]) -> None:
     kept = next(name for name in names if not os.path.lexists(name))
     with writing(target):
         target.rename(kept)
-    message = f"{target} was not written by the workbench, or was edited. It is now {kept.name}."
+    message = f"{target} holds something that would have been lost. It is now {kept.name}."
     warnings.warn(message, WorkbenchWarning, stacklevel=3)
 
 
@@ -191,8 +227,17 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        cause = f"Cannot write {path!s:.300}: {error.strerror}."
-        raise UnavailableError(f"{cause} Choose another place.") from error
+        raise _cannot_write(path, error) from error
+
+
+def _cannot_write(path: Path, error: OSError) -> UnavailableError:
+    if path.is_relative_to(cache := _cache_path()):
+        what, remedy = f"the cache folder {cache}", "Set WORKBENCH_CACHE to another folder."
+    else:
+        what, remedy = f"{path!s:.300}", "Choose another place."
+    if error.errno in _NO_ROOM:
+        remedy = f"Free some disk space, or {remedy[0].lower()}{remedy[1:]}"
+    return UnavailableError(f"Cannot write {what}: {error.strerror}. {remedy}")
 
 
 @contextmanager
@@ -201,7 +246,8 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
     for folder in abandoned(parent):
         shutil.rmtree(folder, ignore_errors=True)
     while True:
-        folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=parent))
+        with writing(parent):
+            folder = Path(tempfile.mkdtemp(prefix=_PARTIAL, dir=parent))
         with locks.when_free(folder):
             # Another writer may have taken it for abandoned before we held the lock.
             if folder.is_dir():
@@ -295,7 +341,7 @@ def stored(
             return path
         if path.exists():
             warnings.warn(f"{path} was damaged and is made again.", WorkbenchWarning, stacklevel=2)
-        with atomic_write(path) as temporary:
+        with atomic_write(path, private=True) as temporary:
             make(temporary)
             facts = {
                 "version": _NOTE_VERSION,
@@ -304,7 +350,7 @@ def stored(
                 "name": name,
                 "source": source and os.path.realpath(source),
             }
-            write_file(_beside(path, "note"), json.dumps(facts).encode())
+            write_file(_beside(path, "note"), json.dumps(facts).encode(), private=True)
     return path
 
 
@@ -335,22 +381,11 @@ def name_and_source(path: Path) -> tuple[str, PathLike | None]:
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Holds the lock file `path`, in the cache folder."""
-    with _cache_errors(path.parent):
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
     with locks.when_free(path):
         yield
-
-
-@contextmanager
-def _cache_errors(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UnavailableError(
-            f"Cannot use the cache folder {folder}: {error.strerror}. "
-            "Set WORKBENCH_CACHE to a folder that can be written."
-        ) from error
 
 
 def _sync(path: Path) -> None:

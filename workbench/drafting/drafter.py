@@ -1,11 +1,12 @@
 """llama.cpp's n-gram drafter, as any of the stages."""
 
 import time
+from pathlib import Path
 
-from workbench.core import store
+from workbench.core import checksums, store
 from workbench.core.binding import Handle, lib, long_call, new, on_thread, query, text
 from workbench.core.errors import InputError
-from workbench.drafting.caches.cache import Cache, is_cache
+from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import open_cache
 from workbench.drafting.caches.records import warn_of_saturation
 from workbench.drafting.limits import Limits, native_limits
@@ -35,6 +36,8 @@ class Drafter(NativeDrafter):
     ) -> None:
         self.stage = checked_stage(stage)
         self._static, earlier = checked_caches(static, dynamic, tokenizer)
+        # The files whose counts it holds, which it can therefore replace without loss.
+        self._holds = {store.file_hash(earlier)} if earlier else set()
         handle, self.load_ms = open_stage(stage, self._static, earlier, limits)
         super().__init__(handle)
 
@@ -57,15 +60,22 @@ class Drafter(NativeDrafter):
             self.close()
 
     def save_dynamic(self, path: store.PathLike) -> Cache:
-        """Writes all that has been merged so far in llama.cpp's format, for a later `dynamic=`."""
+        """Writes all that has been merged so far in llama.cpp's format, for a later `dynamic=`.
+
+        Only you can read the file. One there with counts that this drafter lacks is moved aside.
+        """
         target = store.user_path(path)
         if self._static and target.exists() and target.samefile(self._static.path):
             raise InputError(f"{target} is this drafter's static cache; choose another name.")
         saturated = new("uint64_t *")
-        with store.atomic_write(path, is_cache) as temporary:
+        with store.atomic_write(path, self._has_counts_of, private=True) as temporary:
             long_call("Saving", lib.wb_stage_save_dynamic, self._handle, temporary, saturated)
+            self._holds.add(checksums.sha256(temporary))
         warn_of_saturation(saturated[0])
         return open_cache(target)
+
+    def _has_counts_of(self, path: Path) -> bool:
+        return not path.stat().st_size or store.file_hash(path) in self._holds
 
     def __repr__(self) -> str:
         static = f"static cache {self._static.path.name:.40}" if self._static else "no static cache"

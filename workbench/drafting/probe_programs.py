@@ -8,6 +8,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from workbench.core import paths, store
 from workbench.core.binding import toolchain
 from workbench.core.checks import TokenArray
 from workbench.core.errors import UnavailableError
+from workbench.core.formats import number
 from workbench.core.host.fresh import run_program
 from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import progress
@@ -178,16 +180,21 @@ class ReplayPlan:
             limits = map(str, (self.ctx, self.draft, self.seconds, self.megabytes))
             command = [str(runner.resolve()), name, "tokens", *limits, *stages_and_paths]
             command = [*_WITH_DEADLINE, str(math.ceil(self.seconds) + _GRACE_SECONDS), *command]
+            began = time.monotonic()
             run = run_program(f"Running {stages_and_paths[0]}", command, _environment())
             printed, answer = _text_of(folder / "printed.txt"), _text_of(folder / "answer.json")
         if run.returncode or not answer:
             crashed = run.returncode not in (0, *_STOPPED_AT_A_LIMIT)
-            raise RunError(self._ending(run.returncode), printed or run.stderr, crashed=crashed)
+            ending = self._ending(run.returncode, time.monotonic() - began)
+            raise RunError(ending, printed or run.stderr, crashed=crashed)
         return json.loads(answer), printed
 
-    def _ending(self, code: int) -> str:
+    def _ending(self, code: int, seconds: float) -> str:
         if code in (_TOO_LONG, -signal.SIGXCPU):
-            return f"It was stopped after {self.seconds:g} s. Is there a loop that never ends?"
+            return (
+                f"It was stopped after {number(seconds, 2)} s. Is there a loop that never ends, or "
+                f"a wait? The limit is {self.seconds:g} s of processor time, with more for waiting."
+            )
         if code == _TOO_LARGE:
             return f"It was stopped at {self.megabytes:,.0f} MB. Is something never freed?"
         if code == -signal.SIGXFSZ:

@@ -58,7 +58,8 @@ class Walker:
             with Drafter() as drafter:
                 drafter.append(ids)
                 drafter.merge()
-                self._dynamic = drafter.save_dynamic(Path(self._folder.name, "earlier"))
+                (path := Path(self._folder.name, "earlier")).unlink(missing_ok=True)
+                self._dynamic = drafter.save_dynamic(path)
         static = self._static if settings["static"] else None
         stale, self._tracer = self._tracer, Tracer(static=static, dynamic=self._dynamic)
         stale.close()

@@ -7,10 +7,11 @@ import json
 import polars as pl
 
 from workbench.core.errors import InputError
+from workbench.core.spreadsheet import FORMULA_STARTS
 
 # A spreadsheet takes a cell that starts like this for a formula, unless an apostrophe leads it.
 # A leading apostrophe gets a second one, so that removing one always gives the text back.
-_NEEDS_APOSTROPHE = r"^[=+\-@\t\r\n']"
+_NEEDS_APOSTROPHE = f"^( *[{FORMULA_STARTS}]|')"
 
 _TYPES: dict[str, type[pl.DataType]] = {
     "integer": pl.Int64,

@@ -45,7 +45,7 @@ def llama_encoder(path: Path, kind: str) -> Encoder:
             if not isinstance(error, EOFError):
                 raise
             raise InputError(
-                f"llama.cpp crashed tokenising {text[:40]!r} with {path} ({kind}). "
+                f"llama.cpp crashed tokenising with {path} ({kind}). "
                 "Give the model's tokenizer.json, or upgrade llama-cpp-python."
             ) from None
         idle.append(worker)

@@ -1,5 +1,7 @@
 """What every kind of tokenizer has in common: a list of tokens, and an encoder for text."""
 
+import copy
+import functools
 import hashlib
 import re
 import threading
@@ -11,7 +13,7 @@ from typing import Literal
 import numpy as np
 
 from workbench.core.checks import MAX_TOKEN, TokenArray, Tokens, as_token_ids
-from workbench.core.errors import InputError
+from workbench.core.errors import InputError, UnavailableError
 
 SPACE_MARK = "▁"
 
@@ -99,16 +101,27 @@ class Tokenizer:
         self.key = key
         self.is_stand_in = is_stand_in
         self._vocabulary = vocabulary
-        self._make_encoder: Callable[[], Encoder] | Encoder = make_encoder
+        self._make_encoder = functools.cache(make_encoder)
         self._lock = threading.Lock()
 
     @property
     def encoder(self) -> Encoder:
         """Made on first use, since work that is already stored needs none."""
         with self._lock:
-            if not isinstance(self._make_encoder, Encoder):
-                self._make_encoder = self._make_encoder()
-            return self._make_encoder
+            return self._make_encoder()
+
+    def or_else(self, make_encoder: Callable[[], Encoder]) -> "Tokenizer":
+        """A copy that turns to `make_encoder` if its own encoder needs what is not installed."""
+
+        def either() -> Encoder:
+            try:
+                return self.encoder
+            except UnavailableError:
+                return make_encoder()
+
+        other = copy.copy(self)
+        other._make_encoder, other._lock = functools.cache(either), threading.Lock()
+        return other
 
     def encode(self, text: str, *, add_special: bool = False) -> TokenArray:
         """The ids of `text`. `add_special` adds BOS and EOS, if the model asks for them."""

@@ -15,7 +15,6 @@ from workbench.core.checks import MAX_TOKEN, whole_number
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.drafting.caches.makers import describe_maker
 from workbench.drafting.caches.records import (
-    FORMATS,
     Budget,
     Records,
     Summary,
@@ -189,9 +188,12 @@ def stored_cache(
     return Cache(path, fingerprint)
 
 
-def is_cache(path: Path) -> bool:
-    """For `store.make_way`. A llama file does not say who wrote it, so any sound one counts."""
-    return Summary.of_file(path, thorough=False).format in FORMATS
+def is_static(path: Path) -> bool:
+    """For `store.make_way`. A static cache can be built again, but not what a dynamic one learnt.
+
+    A llama file does not say who wrote it, so any sound one counts.
+    """
+    return not Summary.of_file(path, thorough=False).not_bigrams
 
 
 def _state_of(path: Path) -> list[int]:

@@ -16,7 +16,7 @@ from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.store import PathLike
 from workbench.corpora.corpus import Corpus, CorpusSource
 from workbench.corpora.corpus import corpus as open_corpus
-from workbench.drafting.caches.cache import Cache, is_cache, stored_cache
+from workbench.drafting.caches.cache import Cache, is_static, stored_cache
 from workbench.drafting.caches.makers import noted_fingerprint
 from workbench.drafting.caches.records import (
     MAX_COUNT,
@@ -74,7 +74,7 @@ def build_cache(
             source.key, format, fingerprint, build, name=source.name, origin=source.origin
         )
     _refuse_overwriting(path, [*source.files, *_files_of(source.tokenizer)])
-    return _written(path, fingerprint, build)
+    return _written(path, fingerprint, build, source.files)
 
 
 def convert_cache(
@@ -99,7 +99,7 @@ def convert_cache(
         with cache.records() as records:
             records.write(temporary, format, fingerprint)
 
-    return _written(path, fingerprint, convert)
+    return _written(path, fingerprint, convert, [cache.path])
 
 
 def merge_caches(
@@ -132,7 +132,7 @@ def merge_caches(
                 tally.add_file(cache.path)
             tally.write(temporary, format, fingerprint)
 
-    return _written(path, fingerprint, merge)
+    return _written(path, fingerprint, merge, [cache.path for cache in caches])
 
 
 def cache_from_counts(
@@ -157,7 +157,7 @@ def cache_from_counts(
             tally.add_rows(np.array(rows, np.int32))
             tally.write(temporary, format, None)
 
-    return _written(path, None, write)
+    return _written(path, None, write, [])
 
 
 def ngram_follower_counts(corpus: CorpusSource, n: int) -> "pl.DataFrame":
@@ -182,9 +182,16 @@ def _counted(corpus: Corpus, order: int, budget: Budget, spill_folder: Path) -> 
         yield tally
 
 
-def _written(path: PathLike, fingerprint: str | None, write: Callable[[Path], None]) -> Cache:
-    target = store.user_path(path)
-    with store.atomic_write(path, is_cache) as temporary:
+def _written(
+    path: PathLike, fingerprint: str | None, write: Callable[[Path], None], inputs: list[Path]
+) -> Cache:
+    """Counts give much of a text away, so the cache of a private input is private too."""
+
+    def loses_nothing(old: Path) -> bool:
+        return any(map(old.samefile, inputs)) or is_static(old)
+
+    target, private = store.user_path(path), store.any_private(inputs)
+    with store.atomic_write(path, loses_nothing, private=private) as temporary:
         try:
             write(temporary)
         except UnavailableError as error:
