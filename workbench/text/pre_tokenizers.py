@@ -39,9 +39,13 @@ _FAMILIES = {
 }
 
 
-def _cased_words(suffix: str, digits: str) -> str:
-    """llama.cpp knows only the case of ASCII letters here: any other letter counts as both."""
-    upper, lower = r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]"
+# llama.cpp knows only the case of ASCII letters here: any other letter counts as both.
+_ASCII_CASES = (r"[\p{L}\p{M}&&[^a-z]]", r"[\p{L}\p{M}&&[^A-Z]]")
+_ALL_CASES = (r"[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]", r"[\p{Ll}\p{Lm}\p{Lo}\p{M}]")
+
+
+def _cased_words(suffix: str, digits: str, cases: tuple[str, str] = _ASCII_CASES) -> str:
+    upper, lower = cases
     words = f"{_LEAD}{upper}*{lower}+{suffix}|{_LEAD}{upper}+{lower}*{suffix}"
     return rf"{words}|{digits}| ?[^\s\p{{L}}\p{{N}}]+[\r\n/]*|{_SPACES}"
 
@@ -60,3 +64,9 @@ _FAMILIES |= {
 }
 
 FAMILIES = {name: family for names, family in _FAMILIES.items() for name in names.split()}
+
+# Those that words.py knows where to cut. A tokenizer.json has two of the families in its own way.
+KNOWN_SPLITS = {family.splits for family in FAMILIES.values()} | {
+    (_cased_words(f"{_CONTRACTION}?", _UP_TO_3_DIGITS, _ALL_CASES),),
+    (_cased_words("", r"\p{N}", _ALL_CASES),),
+}

@@ -1,13 +1,14 @@
 """Tokenizers that the `tokenizers` library runs, adjusted so that their ids are llama.cpp's."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
 from workbench.core.checks import MAX_TOKEN, TokenArray
 from workbench.core.errors import InputError
+from workbench.text.pre_tokenizers import GPT2_WORDS, KNOWN_SPLITS
 from workbench.text.vocabulary import (
     BYTE_SPELLINGS,
     SPACE_MARK,
@@ -17,9 +18,12 @@ from workbench.text.vocabulary import (
     padding_token,
     without_surrogates,
 )
+from workbench.text.words import SEPARATOR, WordMemory
 
 # The content of a tokenizer.json.
 Description = dict[str, Any]
+
+_EACH_DIGIT = {"type": "Digits", "individual_digits": True}
 
 
 def vocabulary_of(description: Description) -> Vocabulary:
@@ -86,23 +90,30 @@ def compile_encoder(name: str, description: Description, vocabulary: Vocabulary)
     import tokenizers
 
     size = len(vocabulary.spellings)
+    # mlx-lm holds the library below 1.0, which is many times slower and has no arrays of ids.
+    is_recent = hasattr(tokenizers.Tokenizer, "compile")
     try:
         adjusted = _as_in_llama_cpp(description, vocabulary)
+        splits = None if is_recent else _known_splits(adjusted)
+        if splits:
+            adjusted = _with_separator(adjusted, size + len(BYTE_SPELLINGS))
         loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(adjusted))
-        # mlx-lm holds the library below 1.0, which has no compile() and no arrays of ids.
-        is_recent = hasattr(loaded, "compile")
         compiled = loaded.compile() if is_recent else loaded
-        has_placeholders = compiled.get_vocab_size() > size
         wrapped = compiled.encode("a", add_special_tokens=True).ids
     except Exception as error:  # The library raises plain exceptions too.
         raise InputError(f"Cannot use the tokenizer {name}: {error}. Get a fresh copy.") from error
 
-    def ids_of(text: str) -> TokenArray:
+    def by_library(text: str) -> TokenArray:
         if is_recent:
             encoding = compiled.encode(text, add_special_tokens=False)
             return np.from_dlpack(encoding.ids_dlpack).astype(np.int32)
         (encoding,) = compiled.encode_batch_fast([text], add_special_tokens=False)
         return np.array(encoding.ids, np.int32)
+
+    ids_of: Callable[[str], TokenArray] = by_library
+    if splits:
+        added = (vocabulary.spellings[token] for token in vocabulary.special)
+        ids_of = WordMemory(by_library, loaded.token_to_id(SEPARATOR), splits, added).encode
 
     def encode(text: str) -> TokenArray:
         try:
@@ -111,10 +122,31 @@ def compile_encoder(name: str, description: Description, vocabulary: Vocabulary)
             except (UnicodeEncodeError, TypeError):
                 ids = ids_of(without_surrogates(text))
         except Exception as error:
-            raise InputError(f"{name} cannot tokenise {text[:40]!r}...: {error}.") from error
-        return ids[ids < size] if has_placeholders and ids.max(initial=0) >= size else ids
+            raise InputError(f"{name} cannot tokenise this text: {error}.") from error
+        return ids[ids < size] if ids.max(initial=0) >= size else ids  # Placeholders go.
 
     return Encoder.observing(encode, wrapped)
+
+
+def _known_splits(description: Description) -> tuple[str, ...] | None:
+    """The patterns that cut text into words, if they are a known family's and nothing else does."""
+    whole = description.get("pre_tokenizer") or {}
+    *steps, last = whole.get("pretokenizers") or [whole]
+    if last.get("type") != "ByteLevel" or last.get("add_prefix_space", True):
+        return None
+    steps = [_split(r"\p{N}") if step == _EACH_DIGIT else step for step in steps]
+    steps += [_split(GPT2_WORDS)] if last.get("use_regex", True) else []
+    return next((known for known in KNOWN_SPLITS if steps == list(map(_split, known))), None)
+
+
+def _with_separator(description: Description, token: int) -> Description:
+    added = [
+        *description["added_tokens"],
+        _plain({"id": token, "content": SEPARATOR, "special": True}),
+    ]
+    # The library numbers an added token afresh unless the model has it too.
+    vocab = description["model"]["vocab"] | {entry["content"]: entry["id"] for entry in added}
+    return description | {"added_tokens": added, "model": description["model"] | {"vocab": vocab}}
 
 
 def _as_in_llama_cpp(description: Description, vocabulary: Vocabulary) -> Description:
