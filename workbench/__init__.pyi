@@ -36,5 +36,8 @@ from .study.followers import followers as followers
 from .study.followers import summarise_followers as summarise_followers
 from .study.followers_layouts import layout_bytes as layout_bytes
 from .study.ledger.judge import claims as claims
+from .study.ngrams import ngrams as ngrams
 from .study.replay import replay as replay
+from .study.tables import markdown as markdown
+from .study.tables import summarise_stages as summarise_stages
 from .text.tokenizers import tokenizer as tokenizer

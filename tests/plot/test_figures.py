@@ -2,6 +2,7 @@ import itertools
 import json
 
 import numpy as np
+import plotly.express as px
 import polars as pl
 import pytest
 
@@ -30,6 +31,7 @@ def figures(runs, counts):
     return [
         wb.plot.followers(counts),
         wb.plot.followers(counts, lookups=True),
+        wb.plot.followers(counts, lookups=True, cumulative=True),
         wb.plot.follower_tail(counts),
         wb.plot.single_followers(counts),
         wb.plot.single_followers(counts, against="n"),
@@ -149,3 +151,47 @@ def test_colours_stay_apart_for_colour_blind_readers_and_text_is_legible(swap):
         for colour in (colours.PAPER, colours.INK, colours.MUTED)
     )
     assert all(max(ink / paper, paper / ink) > 4.5 for ink in inks)
+
+
+def test_the_cumulative_plot_runs_over_ngrams_and_over_pairs():
+    # 1 2 has two followers; 2 3 and 3 1 have one each.
+    figure = wb.plot.followers(wb.followers([1, 2, 3, 1, 2, 4]), cumulative=True)
+    keys, pairs, theirs = figure.data
+    assert keys.x == pairs.x == (1, 2)
+    assert (*keys.y, *pairs.y) == pytest.approx((200 / 3, 100, 50, 100))
+    assert (round(theirs.y[0], 1), theirs.x[-1]) == (63.7, 64)
+    assert figure.layout.title.text.startswith("67% of 2-grams")
+
+
+@pytest.mark.parametrize("draw", [wb.plot.stages, wb.plot.stages_by_size])
+def test_only_the_stages_that_were_run_are_drawn(runs, draw):
+    assert "nocopy" not in draw(runs).to_json() and "published" in draw(runs).to_json()
+    assert "published" not in draw(runs.filter(stage="tuned")).to_json().lower()
+
+
+def test_a_gap_within_noise_names_no_winner(runs):
+    times = pl.Series([1.0, 1.3, 0.7, 1.1, 0.8, 1.2] * 2)
+    close = runs.with_columns(us_per_drafted=times)
+    assert wb.plot.head_to_head(close).layout.title.text.startswith("No clear difference")
+    waterfall = wb.plot.waterfall(close).layout
+    assert waterfall.title.text.startswith("No clear change")
+    assert "unclear" in [note.text for note in waterfall.annotations]
+    assert "100× the time" in wb.plot.head_to_head(runs).layout.title.text
+
+
+def test_loose_whiskers_do_not_squash_the_values():
+    sweeps = wb.load_results().runs[0].tables["sweeps"].filter(pl.col("repeat") < 2)
+    noisy = sweeps.with_columns(pl.col("tokens_per_s") * (1 + 2 * pl.col("repeat")))
+    figure = wb.plot.sweep(noisy, "quantisation")
+    bars = figure.data[0]
+    assert max(bars.error_y.array) > 100 * max(bars.y)
+    assert max(bars.y) > 0.6 * figure.layout.yaxis.range[1]
+
+
+def test_a_figure_of_ones_own_takes_the_theme_and_keeps_chosen_colours():
+    mine = px.bar(pl.DataFrame({"x": [1, 2], "kind": ["a", "b"]}), x="x", color="kind")
+    figure = wb.plot.themed(mine.add_scatter(y=[1], line_color="teal"))
+    assert [bar.marker.color for bar in figure.data[:2]] == colours.SERIES[:2]
+    assert figure.data[2].line.color == "teal" and mine.layout.template != theme.TEMPLATE
+    dark = theme.fitted(figure, mode="dark").layout.template.layout
+    assert dark.paper_bgcolor == colours.DARK[colours.PAPER]

@@ -80,3 +80,18 @@ def test_mistakes_are_named():
         wb.followers(CORPORA, tokenizers=["a", "b"])
     with pytest.raises(InputError, match="under each name"):
         wb.followers(CORPORA, text={"mixed": [1, 2, 3]})
+
+
+def test_a_posts_folder_redraws_only_its_own_figures(tmp_path, no_chrome):
+    def drawn(*options):
+        run = run_cli("figures", post, "-o", tmp_path / "images", "--json", *options)
+        return {figure["name"] for figure in json.loads(run.stdout)["figures"]}
+
+    counts, post = wb.followers(CORPORA), tmp_path / "post"
+    wb.save_results(post, {"followers": counts})
+    of_the_table = {"followers", "followers-cumulative", "follower-tail", "single-followers"}
+    assert drawn() == of_the_table
+    with pytest.warns(WorkbenchWarning, match="Wrote HTML"):
+        wb.save_figure(wb.plot.followers(counts, cumulative=True), post / "mine")
+    assert drawn() == {"mine"}
+    assert drawn("--all") == {"mine", *of_the_table}

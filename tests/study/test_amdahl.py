@@ -103,3 +103,41 @@ def test_a_real_share_is_the_median_of_the_runs_that_drafted():
     stages, shares = [None, "tuned", "tuned", "tuned", "precheck"], [0, 0.1, 0.2, 0.9, 0.5]
     real = pl.DataFrame({"stage": stages, "draft_share": shares}, strict=False)
     assert real_shares(real) == {"tuned": 0.2, "precheck": 0.5}
+
+
+REQUEST = {"prompt_tokens": 3000, "answer_tokens": 100, "prompt_tokens_per_s": 1000}
+
+
+def test_a_whole_request_by_hand(runs):
+    shares = wb.amdahl(runs, 100, **REQUEST)
+    row = baseline(shares)
+    assert (row["prompt_s"], row["model_s"], row["draft_s"]) == pytest.approx((3, 1, 0.01))
+    assert (row["share"], row["prompt_share"]) == pytest.approx((0.01 / 4.01, 3 / 4.01))
+    assert row["ceiling"] == pytest.approx(4.01 / 4)
+    assert row["matters_from_tokens_per_s"] is None  # The prompt alone takes 300 times as long.
+    assert [bar.x[0] for bar in wb.plot.request(shares).data] == pytest.approx([3, 1, 0.01])
+    assert wb.plot.amdahl_ceiling(shares).data[0].y[-1] == pytest.approx(0.25, abs=0.001)
+    assert "never reaches 5%" in wb.plot.amdahl_by_speed(shares).layout.meta["alt"]
+
+
+def test_a_short_prompt_moves_the_speed_at_which_drafting_matters(runs):
+    request = REQUEST | {"prompt_tokens": 100}
+    speed = baseline(wb.amdahl(runs, 100, **request))["matters_from_tokens_per_s"]
+    assert baseline(wb.amdahl(runs, speed, **request))["share"] == pytest.approx(0.05)
+
+
+@pytest.mark.parametrize("name", REQUEST)
+@pytest.mark.parametrize("value", [None, -1, "many", float("nan")])
+def test_a_mistake_in_a_request_names_its_argument(runs, name, value):
+    with pytest.raises(InputError, match=name):
+        wb.amdahl(runs, 100, **REQUEST | {name: value})
+
+
+@pytest.mark.parametrize("key", ["corpus", "tokenizer"])
+def test_two_inputs_are_drawn_apart_each_at_its_own_size(runs, key):
+    other = runs.with_columns(pl.col("draft_ms", "static_mb") / 2, **{key: pl.lit("b")})
+    both = pl.concat([runs.with_columns(**{key: pl.lit("a")}), other])
+    dots = {t.name: max(t.x) for t in wb.plot.amdahl(wb.amdahl(both, 100)).data if t.customdata}
+    assert dots == pytest.approx({"a": 10 / 10.1, "b": 5 / 10.05})
+    rows = wb.plot.request(wb.amdahl(both, 100, **REQUEST)).layout.yaxis.ticktext
+    assert rows == ("a, baseline", "a, tuned", "b, baseline", "b, tuned")

@@ -2,11 +2,12 @@
 from .amdahl_figures import amdahl as amdahl
 from .amdahl_figures import amdahl_by_speed as amdahl_by_speed
 from .amdahl_figures import amdahl_ceiling as amdahl_ceiling
+from .amdahl_figures import request as request
 from .breakdown_figures import breakdown as breakdown
 from .catalogue import from_results as from_results
+from .figure import themed as themed
 from .follower_figures import follower_tail as follower_tail
 from .follower_figures import followers as followers
-from .follower_figures import layout_bytes as layout_bytes
 from .follower_figures import single_followers as single_followers
 from .gain_figures import head_to_head as head_to_head
 from .gain_figures import waterfall as waterfall
@@ -20,5 +21,6 @@ from .speculation_figures import comparison as comparison
 from .speculation_figures import predictions as predictions
 from .speculation_figures import ranking as ranking
 from .speculation_figures import verify_curve as verify_curve
+from .stage_figures import layout_bytes as layout_bytes
 from .stage_figures import stages as stages
 from .stage_figures import stages_by_size as stages_by_size

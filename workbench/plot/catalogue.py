@@ -23,13 +23,12 @@ _ROLES = {"corpus": "corpus", "text": "replaying", "tokenizer": "tokenizer", "mo
 
 
 def exhibits(
-    results: Results,
-    *,
-    source: str = "both",
-    names: Sequence[str] | None = None,
-    required: bool = True,
+    results: Results, *, source: str = "both", names: Sequence[str] | None = None
 ) -> list[Exhibit]:
-    """`source` is "measured", "published" or "both". Each of several runs gets its own figures."""
+    """`source` is "measured", "published" or "both". Each of several runs gets its own figures.
+
+    A figure of published rows alone is drawn only if it is named, or `source` asks for those.
+    """
     if unknown := [name for name in names or [] if name not in NAMES]:
         raise InputError(f"There is no figure {unknown[0]!r}; choose from {', '.join(NAMES)}.")
     if source not in ("both", "measured", "published"):
@@ -41,7 +40,9 @@ def exhibits(
             drawn += _pooled(results) if source != "published" else []
         else:
             drawn += _of_each(name, runs, source != "measured")
-    if required and not drawn:
+    if names is None and source == "both":
+        drawn = [one for one in drawn if set(one.data["source"]) != {"published"}]
+    if not drawn:
         raise InputError(
             f"There is nothing to draw from the tables {', '.join(results)}. Name other figures, "
             "or use the results of `workbench report` or `workbench study`."

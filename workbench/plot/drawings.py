@@ -92,8 +92,11 @@ def _shares(run: SavedRun) -> pl.DataFrame:
     return amdahl(run.located("stages"), run.located("generation"))
 
 
-def _amdahl(draw: Callable[..., Figure]) -> Drawing:
-    return Drawing(_SHARES, draw, lambda run: frames.at_size(_shares(run), None)[0])
+def _amdahl(draw: Callable[..., Figure], compares: bool = False) -> Drawing:
+    def rows(run: SavedRun) -> pl.DataFrame:
+        return frames.each_at_size(_shares(run), None)
+
+    return Drawing(_SHARES, draw, rows, compares=compares)
 
 
 def _as_in_article(runs: pl.DataFrame) -> pl.DataFrame:
@@ -157,6 +160,9 @@ DRAWINGS = {
     "memory": _by_stage(stage_figures.stages_by_size, "memory_mb"),
     "peak-memory": _by_stage(stage_figures.stages_by_size, "peak_mb", "peak_memory"),
     "followers": Drawing(("followers",), followers.followers, _largest_counts, _FOLLOWERS),
+    "followers-cumulative": Drawing(
+        ("followers",), partial(followers.followers, cumulative=True), _largest_counts, _FOLLOWERS
+    ),
     "follower-tail": Drawing(("followers",), followers.follower_tail, _largest_counts, _FOLLOWERS),
     # The follow-up.
     "formula": _beside_article(article.FORMULA, *_SHARES),
@@ -184,7 +190,7 @@ DRAWINGS = {
         _counts_to_compare,
         Overlay("original", lambda: published.followers().head(1), stands_alone=False),
     ),
-    "amdahl": _amdahl(partial(amdahls.amdahl, follow_up=True)),
+    "amdahl": _amdahl(partial(amdahls.amdahl, follow_up=True), compares=True),
     "amdahl-ceiling": _amdahl(amdahls.amdahl_ceiling),
     "amdahl-by-speed": _amdahl(amdahls.amdahl_by_speed),
     "claims": Drawing(("stages",), article.verdict_counts, lambda run: claims(Results([run]))),

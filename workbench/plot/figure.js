@@ -4,7 +4,7 @@ const CONFIG = {
   displaylogo: false,
   typesetMath: false,
   showTips: false,
-  modeBarButtons: [["toImage", "resetScale2d"]],
+  modeBarButtons: [["toImage", "zoom2d", "resetScale2d"]],
 };
 const CLEAR = "rgba(0,0,0,0)";
 const FRAME = `width: 100%; margin: 6px 0; overflow: hidden; line-height: 1.4;
@@ -107,6 +107,7 @@ export function figureIn(element, onClick) {
 
     const size = layout.font?.size ?? (presenting ? 18 : width < 460 ? 11 : 14);
     Object.assign(layout, { width, paper_bgcolor: CLEAR });
+    layout.dragmode = false; // A swipe scrolls the page. Zooming waits for its button.
     if (!spec.paper) layout.plot_bgcolor ??= CLEAR;
     layout.font = { ...layout.font, size };
     for (const axis of ["xaxis", "yaxis"]) {

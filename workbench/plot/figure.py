@@ -1,11 +1,14 @@
 """The figure that every plot starts from, and returns."""
 
+from itertools import cycle
 from typing import Any
 
 import plotly.graph_objects as go
 
+from workbench.core.errors import InputError
+from workbench.plot.colours import SERIES
 from workbench.plot.text import escape
-from workbench.plot.theme import TEMPLATE
+from workbench.plot.theme import TEMPLATE, recoloured
 
 
 class Figure(go.Figure):
@@ -51,3 +54,15 @@ def new_figure(
             "meta": {"alt": alt},
         }
     )
+
+
+def themed(figure: go.Figure) -> Figure:
+    """A copy of any plotly figure in our theme, which a notebook then keeps as it does ours."""
+    if not isinstance(figure, go.Figure):
+        raise InputError(f"figure must be a plotly figure, not {type(figure).__name__}.")
+    # plotly.express writes its template's colours into each trace.
+    theirs = figure.layout.template.layout.colorway or ()
+    ours = dict(zip(theirs, cycle(SERIES)))
+    drawn = figure.to_dict()
+    data = recoloured(drawn["data"], lambda colour: ours.get(colour, colour))
+    return Figure(data, drawn["layout"] | {"template": TEMPLATE})

@@ -12,11 +12,12 @@ from workbench.core.errors import InputError
 from workbench.plot import colours, frames, marks, theme
 from workbench.plot.colours import GREY, HATCHED
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.text import measured_on, sentences, wrapped
+from workbench.plot.text import escape, measured_on, sentences, wrapped
 
 # The published counts end at 64, so the last bin takes whatever they leave.
 BINS = [(1, 1), (2, 2), (3, 3), (4, 4), (5, 8), (9, 16), (17, 32), (33, 64), (65, 2**31)]
 _PATTERNS = ["", ".", "-", "x", "|", "+"]
+_DASHES = ["solid", "dot", "dashdot"]
 _AGAINST = {"size_mb": "Corpus (MB, log scale)", "n": "n (tokens in the key)"}
 _SINGLE = "With a single follower (%)"
 _PERCENT_AXIS = {"range": [0, 105], "ticksuffix": "%"}
@@ -36,21 +37,32 @@ def bin_label(least: int, most: int) -> str:
 
 
 def followers(
-    counts: pl.DataFrame | None = None, *, published: bool = True, lookups: bool = False
+    counts: pl.DataFrame | None = None,
+    *,
+    published: bool = True,
+    lookups: bool = False,
+    cumulative: bool = False,
 ) -> Figure:
     """The share of n-grams with each number of followers, for each corpus and tokenizer.
 
     `lookups` sets beside it the share of the held-out text's hits, in place of the published one.
+    `cumulative` draws the original post's plot: running shares of n-grams, and of their pairs.
     """
     series, n = _distributions(counts, published)
     published = published and n == 2 and not lookups
+    if lookups and not (series and all(one.counts["lookups"].sum() for one in series)):
+        raise InputError("No lookup hit; count with wb.followers(corpus, text=held_out_text).")
+    if cumulative:
+        figure = _cumulative(series, f"{n or 'n'}-gram", published, lookups)
+        detail = series[0].name if len(series) == 1 else ""
+        remark = "they stop at 64 followers, and give no pairs" if published else ""
+        subtitle = escape(_subtitle(counts, published, detail, remark))
+        return figure.update_layout(title_subtitle_text=subtitle)
     bars: list[tuple[str, dict[str, Any], list[float], int]] = []
     for index, one in enumerate(series):
         if not lookups:
             bars.append((one.name, _filling(one), _binned(one.counts, "ngrams"), index))
             continue
-        if not one.counts["lookups"].fill_null(0).sum():
-            raise InputError("No lookup hit; count with wb.followers(corpus, text=held_out_text).")
         prefix = f"{one.name}: " if len(series) > 1 else ""
         for at, (weight, name) in enumerate([("ngrams", "keys"), ("lookups", "lookups that hit")]):
             colour = colours.SERIES[(2 * index + at) % len(colours.SERIES)]
@@ -79,18 +91,63 @@ def followers(
             marker=marker,
             customdata=[[index, *limits] for limits in BINS],
             text=[f"{share:.0f}" if share >= 0.95 else "" for share in shares],
-            textposition="outside" if len(bars) < 4 else "none",
+            textposition="outside",
+            textangle=0,
             textfont={"color": colours.MUTED},
-            constraintext="none",
             cliponaxis=False,
             hovertemplate="%{y:.3r}% have %{x}<extra></extra>",
         )
     return figure.update_layout(
         showlegend=True,
         bargap=0.18,
+        uniformtext={"mode": "hide", "minsize": 9},  # Labels shrink to their bars, or go.
         xaxis={"type": "category", "fixedrange": True},
         yaxis={"ticksuffix": "%", "fixedrange": True},
     )
+
+
+def _cumulative(series: list[_Counts], gram: str, published: bool, lookups: bool) -> Figure:
+    weights = {
+        f"{gram}s": pl.col("ngrams"),
+        f"({gram}, follower) pairs": pl.col("ngrams") * pl.col("followers"),
+    } | ({"lookups that hit": pl.col("lookups")} if lookups else {})
+    lines: list[tuple[str, pl.DataFrame, dict[str, Any]]] = []
+    for one in series:
+        for at, (name, weight) in enumerate(weights.items()):
+            points = one.counts.select("followers", share=weight.cum_sum() / weight.sum())
+            if len(series) == 1:
+                lines.append((name, points, {"color": colours.SERIES[at]}))
+            else:
+                line = {"color": one.colour, "dash": _DASHES[at], "width": 3 / (1 + one.look)}
+                lines.append((f"{one.name}: {name}", points, line))
+    if published:
+        points = publications.followers().select("followers", pl.col("share").cum_sum())
+        line = {"color": GREY, "dash": theme.DASHES["published"], "width": 1.5}
+        lines.append((f"{_published_name()}: {gram}s", points, line))
+    single = {name: points.filter(followers=1)["share"].sum() for name, points, _ in lines}
+    title = f"How many tokens follow a {gram}?"
+    if len(series) == 1:
+        keys, pairs, *_ = single.values()
+        title = f"{keys:.0%} of {gram}s have one follower, and they hold {pairs:.0%} of the pairs"
+    listed = "; ".join(f"{name} {share:.1%}" for name, share in single.items())
+    figure = new_figure(
+        title,
+        x=f"Different followers of the {gram}, at most (log scale)",
+        y="Cumulative share (%)",
+        height=370 + 18 * len(lines),
+        alt=f"Cumulative shares by number of followers. With a single follower: {listed}.",
+    )
+    for name, points, line in lines:
+        figure.add_scatter(
+            name=wrapped(name, 50),
+            x=points["followers"].to_list(),
+            y=(100 * points["share"]).to_list(),
+            mode="lines" if len(points) > 1 else "markers",
+            line=line | {"shape": "hv"},
+            hovertemplate="%{y:.1f}% with at most %{x:,}<extra></extra>",
+        )
+    most = max(trace.x[-1] for trace in figure.data)
+    return figure.update_layout(showlegend=True, xaxis=theme.log_axis(1, most), yaxis=_PERCENT_AXIS)
 
 
 def follower_tail(counts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
@@ -221,43 +278,6 @@ def _single_lines(figure: Figure, series: list[_Counts], against: str, published
     places = [x for trace in figure.data for x in trace.x if x]
     xaxis = theme.log_axis(min(places), max(places)) if against == "size_mb" else {"dtick": 1}
     figure.update_layout(xaxis=xaxis, yaxis=_PERCENT_AXIS)
-
-
-def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
-    """Bytes held per 2-gram in each stage. The published ones are derived from peak memory."""
-    bars: list[tuple[str, dict[str, float], dict[str, Any]]] = []
-    notes = []
-    if layouts is not None:
-        frames.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
-        frames.require_one_of_each(layouts, "corpus", "machine")
-        bars.append(("measured", dict(layouts["stage", "bytes_per_ngram"].rows()), {}))
-        notes.append(f"{measured_on(layouts)}: {layouts['corpus'][0]}")
-    if published or layouts is None:
-        theirs = publications.stages().filter(static_mb=_original("followers_static_mb"))
-        each = theirs["static_memory_mb"] * 1e6 / _original("ngrams")
-        sizes = dict(zip(theirs["stage"], each, strict=True))
-        bars.append(("published", sizes, {"pattern": HATCHED["pattern"]}))
-        notes.append(f"{publications.source('original').label}: peak memory over WikiText's keys")
-    stages = colours.in_stage_order(stage for _, sizes, _ in bars for stage in sizes)
-    figure = new_figure(
-        "What one 2-gram costs in each layout",
-        subtitle=sentences(*notes),
-        x="Bytes per 2-gram",
-        height=130 + len(stages) * (12 + 17 * len(bars)),
-        alt="Bar chart of bytes per 2-gram: "
-        + ", ".join(f"{stage} {size:.0f}" for stage, size in bars[0][1].items()),
-    )
-    for name, sizes, pattern in bars:
-        marker = {"color": [colours.stage_colour(stage) for stage in sizes], **pattern}
-        figure.add_trace(marks.row_bars(name, stages, sizes, marker=marker))
-    if layouts is not None:
-        data = layouts["data_bytes_per_ngram"][0]
-        line = {"color": colours.INK, "width": 1.5, "dash": "dot"}
-        figure.add_shape(marks.vertical_line(data, **line), layer="above")
-        key = f"the followers alone, as 8-byte pairs: {data:.0f}"
-        figure.add_trace(marks.legend_key(key, mode="lines", line=line))
-    rows = marks.rows_axis(stages)
-    return figure.update_layout(yaxis=rows, xaxis_showgrid=True, bargap=0.2, margin_r=36)
 
 
 def _distributions(

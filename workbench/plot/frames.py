@@ -46,6 +46,11 @@ def at_size(frame: pl.DataFrame, static_mb: float | None) -> tuple[pl.DataFrame,
     return frame.filter(pl.col("static_mb") == size), size
 
 
+def each_at_size(frame: pl.DataFrame, static_mb: float | None) -> pl.DataFrame:
+    """The same for each corpus and tokenizer, whose largest sizes may differ."""
+    return pl.concat(at_size(rows, static_mb)[0] for rows in by_input(frame).values())
+
+
 def largest_corpus(counts: pl.DataFrame) -> pl.DataFrame:
     """Each corpus and tokenizer at its own largest size."""
     keys = [key for key in ("corpus", "tokenizer") if key in counts.columns]

@@ -15,7 +15,6 @@ from workbench.plot.series import spread_words, times
 from workbench.plot.stage_figures import nearest_published_size
 from workbench.plot.text import clauses, escape, measured_on, sentences
 
-_RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 # A process's peak moves in steps, and by about this much between runs.
 _LEAST_MEASURABLE_MB = 1
 _METRICS = {
@@ -27,6 +26,11 @@ _METRICS = {
 def speed_up(runs: pl.DataFrame, slow: str, fast: str) -> statistics.Estimate:
     """How many times as fast `fast` drafts, at one size of static cache."""
     return statistics.ratio_in(runs, "us_per_drafted", "stage", slow, fast)
+
+
+def _within_noise(ratio: statistics.Estimate) -> bool:
+    """A single run has no interval, and its figure says that it is one."""
+    return ratio.low is not None and ratio.side_of() == "cannot tell"
 
 
 def waterfall(
@@ -53,10 +57,13 @@ def waterfall(
     last = stages[shown - 1]
     setting = clauses(measured_on(runs), formats.size_words(size), spread_words(points))
     listed = (f"{s} {times(total)}" for s, total in zip(stages[:shown], totals, strict=False))
+    title = f"{last} is {times(totals[shown - 1])} as fast as {stages[0]}"
+    if shown == 1:
+        title = f"Everything is measured against {last}"
+    elif _within_noise(speed_up(runs, stages[0], last)):
+        title = f"No clear change from {stages[0]} to {last}"
     figure = new_figure(
-        f"{last} is {times(totals[shown - 1])} as fast as {stages[0]}"
-        if shown > 1
-        else f"Everything is measured against {last}",
+        title,
         subtitle=sentences(setting, their_note),
         x=f"times as fast as {stages[0]} (log scale)",
         height=80 + 30 * len(stages),
@@ -66,7 +73,12 @@ def waterfall(
     for row, stage in enumerate(stages[:shown]):
         span = speed_up(runs, stages[0], stage).ends
         _add_step(figure, row, stage, totals[max(row - 1, 0)], totals[row], span)
-        reach += span
+        ends = pl.DataFrame([{"value": totals[row], "low": span[0], "high": span[1]}])
+        reach += marks.reach(ends)
+        if row:
+            step = speed_up(runs, stages[row - 1], stage)
+            words = "unclear" if _within_noise(step) else f"×{number(step.value)}"
+            figure.add_annotation(text=words, y=row, **marks.RIGHT_COLUMN)
         if stage in theirs:
             figure.add_scatter(
                 x=[theirs[stage]],
@@ -79,7 +91,7 @@ def waterfall(
     if shown == 1:
         middle = {"xref": "paper", "x": 0.5, "y": (len(stages) - 1) / 2}
         figure.add_annotation(text="Each step will add a bar", font_color=colours.MUTED, **middle)
-    figure.add_annotation(text="step", y=0, font_color=colours.MUTED, **_RIGHT_COLUMN)
+    figure.add_annotation(text="step", y=0, font_color=colours.MUTED, **marks.RIGHT_COLUMN)
     return figure.update_layout(
         showlegend=False,
         xaxis=theme.log_axis(min(reach), max(reach), suffix="×"),
@@ -118,9 +130,6 @@ def _add_step(
     figure.add_scatter(
         x=span, y=[row, row], mode="lines", line={"color": colours.INK, "width": 1}, **quiet
     )
-    if row:
-        step = f"×{number(after / before)}"
-        figure.add_annotation(text=step, y=row, **_RIGHT_COLUMN)
 
 
 def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> Figure:
@@ -149,16 +158,18 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> Figur
     axis, what = _METRICS[metric]
     ends = " to ".join(dict.fromkeys(map(times, (min(ratios), max(ratios)))))
     unclear = sum(
-        statistics.ratio_in(at_size, metric, "stage", *stages).side_of() == "cannot tell"
+        _within_noise(statistics.ratio_in(at_size, metric, "stage", *stages))
         for at_size in (runs.filter(static_mb=size) for size in first["static_mb"])
     )
     doubt = f"at {unclear} of {len(first)} sizes the gap is within noise, so neither wins"
     title = f"{stages[1]} takes {ends} {what} of {stages[0]}"
+    if unclear == len(first):
+        title = f"No clear difference between {stages[0]} and {stages[1]}"
     figure = new_figure(
         title,
         subtitle=sentences(
             f"{measured_on(runs)}, {spread_words(points)}",
-            doubt if unclear and min(points["repeats"]) > 1 else "",
+            doubt if unclear else "",
             "caches too small to measure are left out" if len(first) < sizes_run else "",
         ),
         x="Corpus of the static cache (MB)",
@@ -177,11 +188,11 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> Figur
             error_y=marks.whiskers(own, colours.INK),
             hovertemplate="%{y:.3r}",
         )
-    for at, ratio, *tops in zip(itertools.count(), ratios, first["high"], second["high"]):
-        figure.add_annotation(x=at, y=max(tops), text=times(ratio), yanchor="bottom", yshift=3)
-    return figure.update_layout(
-        xaxis_type="category", yaxis_range=[0, 1.15 * max(points["high"])], bargap=0.35
-    )
+    top = marks.reach(points)[1]
+    for at, ratio, *highs in zip(itertools.count(), ratios, first["high"], second["high"]):
+        height = min(max(highs), top)
+        figure.add_annotation(x=at, y=height, text=times(ratio), yanchor="bottom", yshift=3)
+    return figure.update_layout(xaxis_type="category", yaxis_range=[0, 1.15 * top], bargap=0.35)
 
 
 def _too_small(metric: str) -> Figure:

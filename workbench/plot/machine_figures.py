@@ -49,6 +49,10 @@ def _points(frame: pl.DataFrame, x: str, y: str, colour: str) -> dict[str, Any]:
     }
 
 
+def _from_zero(frame: pl.DataFrame, y: str, *by: str) -> list[float]:
+    return [0, 1.06 * marks.reach(estimates(frame, y, *by))[1]]
+
+
 def _basis(frame: pl.DataFrame) -> str:
     return f"{origin(frame)}; median and 95% interval"
 
@@ -88,8 +92,8 @@ def bandwidth(frame: pl.DataFrame) -> Figure:
             line={"color": colours.INK, "dash": "dash"},
         )
     figure.update_xaxes(tickvals=threads)
-    figure.update_yaxes(rangemode="tozero")
-    return figure.update_layout(showlegend=True)
+    top = max(_from_zero(frame, "gb_s", "buffer", "threads")[1], 1.06 * max(frame["gb_s"]))
+    return figure.update_layout(showlegend=True, yaxis_range=[0, top])
 
 
 def roofline(frame: pl.DataFrame) -> Figure:
@@ -175,7 +179,8 @@ def sweep(frame: pl.DataFrame, name: str) -> Figure:
             ticks = None if name == "depth" else line["x"]
             figure.update_xaxes(type=scale, tickvals=ticks, **where)
         figure.update_xaxes(title_text=x_title, **where)
-    figure.update_yaxes(rangemode="tozero")
+        alike = rows if name == "start" else data  # whose panels share one scale
+        figure.update_yaxes(range=_from_zero(alike, y, "phase", "label"), **where)
     figure.update_yaxes(title_text=_UNITS[column], row=1, col=1)
     figure.update_annotations(font_size=None)
     return figure.update_layout(showlegend=False)

@@ -8,6 +8,9 @@ import polars as pl
 from workbench.plot import colours
 from workbench.plot.text import escape, wrapped
 
+_LOOSEST = 1.5
+# The place of an annotation in a column to the right of the plot.
+RIGHT_COLUMN = {"xref": "paper", "x": 1, "xanchor": "left", "xshift": 4}
 SYMBOLS = ["circle", "square", "diamond", "triangle-up", "cross", "triangle-down", "star", "x"]
 
 
@@ -53,6 +56,12 @@ def whiskers(points: pl.DataFrame, colour: str) -> dict[str, Any]:
         "thickness": 1.2,
         "width": 4,
     }
+
+
+def reach(points: pl.DataFrame) -> tuple[float, float]:
+    """What an axis must span. A loose whisker runs off it, or the values would be squashed."""
+    least, most = min(points["value"]) / _LOOSEST, max(points["value"]) * _LOOSEST
+    return max(min(points["low"]), least), min(max(points["high"]), most)
 
 
 def rows_axis(labels: list[str], highlight: str | None = None) -> dict[str, Any]:

@@ -27,9 +27,8 @@ class Series:
 
 
 def extent(series: Sequence[Series]) -> tuple[float, float]:
-    """The lowest and highest ends of their intervals."""
-    ends = [end for one in series for end in (*one.points["low"], *one.points["high"])]
-    return min(ends), max(ends)
+    ends = (one.points.select(pl.col("value", "low", "high").cast(pl.Float64)) for one in series)
+    return marks.reach(pl.concat(ends))
 
 
 def spread_words(points: pl.DataFrame) -> str:
@@ -50,11 +49,11 @@ def dot_plot(
 ) -> Figure:
     """A row of dots for each stage, on a log scale. `label` writes a value with its unit."""
     stages = colours.in_stage_order(stage for one in series for stage in one.points["stage"])
-    count = len(series)
+    count, (low, high) = len(series), extent(series)
     for index, one in enumerate(series):
         shift = (index - (count - 1) / 2) * 0.84 / count
-        _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label)
-    low, high = extent(series)
+        _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label, high)
+    longest = max(len(label(value)) for one in series for value in one.points["value"])
     suffix = {percentage: "%", times: "×"}.get(label, "")
     bands = []
     for row, stage in enumerate(stages):
@@ -65,14 +64,14 @@ def dot_plot(
         height=100 + len(stages) * (18 + 15 * count) + (22 * count if count > 1 else 0),
         showlegend=count > 1,
         legend={"itemclick": False, "itemdoubleclick": False},
-        margin_r=62,
+        margin_r=12 + 8 * longest,
         xaxis=theme.log_axis(low, high * (high / low) ** 0.05, suffix=suffix),
         yaxis=marks.rows_axis(stages, highlight),
         shapes=bands,
     )
 
 
-def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label) -> None:
+def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label, end: float) -> None:
     points, hollow = series.points, series.symbol.endswith("-open")
     labels = {stage: label(value) for stage, value in points["stage", "value"].rows()}
     size, outline = (10, 2) if hollow else (13, 0)
@@ -90,7 +89,7 @@ def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label) -
         showlegend=False,
     )
     figure.add_scatter(
-        x=points["high"].to_list(),
+        x=points["high"].clip(None, end).to_list(),
         y=rows,
         mode="text",
         text=[f"\u00a0\u00a0\u00a0{text}" for text in labels.values()],

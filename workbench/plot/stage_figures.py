@@ -1,7 +1,7 @@
 """Time and memory by stage and by corpus size: ours, the published figures, or both."""
 
 from itertools import cycle
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
 from plotly.subplots import make_subplots
@@ -153,6 +153,44 @@ def _add_lines(figure: Figure, points: pl.DataFrame, dash: str, unit: str, **pan
     figure.update_xaxes(theme.log_axis(ticks[0], ticks[-1]) | axis, **panel)
 
 
+def layout_bytes(layouts: pl.DataFrame | None = None, *, published: bool = True) -> Figure:
+    """Bytes held per 2-gram in each stage. The published ones are derived from peak memory."""
+    bars: list[tuple[str, dict[str, float], dict[str, Any]]] = []
+    notes = []
+    if layouts is not None:
+        frames.require_columns(layouts, ["stage", "bytes_per_ngram"], "wb.layout_bytes")
+        frames.require_one_of_each(layouts, "corpus", "machine")
+        bars.append(("measured", dict(layouts["stage", "bytes_per_ngram"].rows()), {}))
+        notes.append(f"{measured_on(layouts)}: {layouts['corpus'][0]}")
+    if published or layouts is None:
+        original = publications.source("original")
+        theirs = publications.stages().filter(static_mb=original.figures["followers_static_mb"])
+        each = theirs["static_memory_mb"] * 1e6 / original.figures["ngrams"]
+        sizes = dict(zip(theirs["stage"], each, strict=True))
+        bars.append(("published", sizes, {"pattern": colours.HATCHED["pattern"]}))
+        notes.append(f"{original.label}: peak memory over WikiText's keys")
+    stages = colours.in_stage_order(stage for _, sizes, _ in bars for stage in sizes)
+    figure = new_figure(
+        "What one 2-gram costs in each layout",
+        subtitle=sentences(*notes),
+        x="Bytes per 2-gram",
+        height=130 + len(stages) * (12 + 17 * len(bars)),
+        alt="Bar chart of bytes per 2-gram: "
+        + ", ".join(f"{stage} {size:.0f}" for stage, size in bars[0][1].items()),
+    )
+    for name, sizes, pattern in bars:
+        marker = {"color": [colours.stage_colour(stage) for stage in sizes], **pattern}
+        figure.add_trace(marks.row_bars(name, stages, sizes, marker=marker))
+    if layouts is not None:
+        data = layouts["data_bytes_per_ngram"][0]
+        line = {"color": colours.INK, "width": 1.5, "dash": "dot"}
+        figure.add_shape(marks.vertical_line(data, **line), layer="above")
+        key = f"the followers alone, as 8-byte pairs: {data:.0f}"
+        figure.add_trace(marks.legend_key(key, mode="lines", line=line))
+    rows = marks.rows_axis(stages)
+    return figure.update_layout(yaxis=rows, xaxis_showgrid=True, bargap=0.2, margin_r=36)
+
+
 def published_stages() -> pl.DataFrame:
     """The original post's table, with the names of our metrics."""
     return publications.stages().rename({"static_memory_mb": "memory_mb"})
@@ -189,7 +227,9 @@ def _points(
     if any(points.is_empty() for points in ours.values()):
         remedy = "peak_memory=True" if metric == "peak_mb" else "a static cache and more text"
         raise InputError(f"These runs have no {metric}; run the benchmark with {remedy}.")
-    return ours, theirs
+    if theirs is not None:
+        theirs = theirs.join(runs, "stage", "semi", maintain_order="left")
+    return ours, theirs if theirs is not None and len(theirs) else None
 
 
 def _setting(runs: pl.DataFrame, points: pl.DataFrame, static_mb: float | None = None) -> str:

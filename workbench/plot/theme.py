@@ -42,6 +42,7 @@ TEMPLATE = go.layout.Template(
         "yaxis": _AXIS | {"ticklabelstandoff": 6},
         "legend": {"orientation": "h", "tracegroupgap": 0} | _BOTTOM_LEFT,
         "modebar": {"bgcolor": "rgba(0,0,0,0)", "color": AXIS, "activecolor": INK},
+        "dragmode": False,  # Or a swipe on a phone would zoom, where it should scroll the page.
         "hovermode": "closest",
         "hoverlabel": {"bgcolor": PANEL, "bordercolor": AXIS, "font": {"color": INK}},
         "annotationdefaults": {"showarrow": False, "arrowcolor": MUTED},
@@ -112,13 +113,13 @@ def restyled(figure: go.Figure) -> dict[str, Any]:
             return colour
 
         series: dict[str, str] = {}
-        _recoloured(drawn["data"], next_in_colorway)
+        recoloured(drawn["data"], next_in_colorway)
         swaps |= series
         for shape in drawn["layout"].get("shapes", []):
             if shape.get("name") == BAND:
                 shape["fillcolor"] = colours.translucent(AXIS, 0.12)
     chosen = drawn["layout"].pop("colorway", None)
-    drawn = _recoloured(drawn, lambda colour: swaps.get(colour, colour))
+    drawn = recoloured(drawn, lambda colour: swaps.get(colour, colour))
     drawn["layout"] |= {"colorway": chosen} if chosen else {}
     return drawn
 
@@ -163,7 +164,7 @@ def fitted(source: go.Figure, *, mode: str = "light", width: int = BLOG_WIDTH) -
             axis.title.update(text="<br>".join(lines), font_size=own)
     if mode == "light" or paper:
         return copy
-    return go.Figure(_recoloured(copy.to_dict(), lambda colour: colours.DARK.get(colour, colour)))
+    return go.Figure(recoloured(copy.to_dict(), lambda colour: colours.DARK.get(colour, colour)))
 
 
 def _wrapped(markup: str | None, columns: float) -> list[str]:
@@ -175,9 +176,9 @@ def _wrapped(markup: str | None, columns: float) -> list[str]:
     return lines
 
 
-def _recoloured(value: Any, swap: Callable[[str], str], key: str = "") -> Any:
+def recoloured(value: Any, swap: Callable[[str], str], key: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _recoloured(item, swap, name) for name, item in value.items()}
+        return {name: recoloured(item, swap, name) for name, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_recoloured(item, swap, key) for item in value]
+        return [recoloured(item, swap, key) for item in value]
     return swap(value) if isinstance(value, str) and "color" in key else value

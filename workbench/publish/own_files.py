@@ -20,12 +20,26 @@ def read_record(path: Path, format: str) -> dict[str, Any]:
 
 
 def write_recorded(
-    path: Path, record: Mapping[str, Any], files: Mapping[str, bytes], *, hashes_under: str
+    path: Path,
+    record: Mapping[str, Any],
+    files: Mapping[str, bytes],
+    *,
+    hashes_under: str,
+    drop_others: bool = False,
 ) -> list[Path]:
-    """Writes `files` beside the record at `path`, and then the record with their hashes."""
+    """Writes `files` beside the record at `path`, and then the record with their hashes.
+
+    `drop_others` deletes the other files that the last record lists, unless they were edited.
+    """
     make_way(path, lambda old: read_record(old, record["format"]))
     earlier = read_record(path, record["format"]).get(hashes_under, {})
     written = [write_own(path.with_name(name), files[name], earlier.get(name)) for name in files]
+    if drop_others:
+        for other in path.parent.iterdir():
+            stale = other.name in earlier and other.name not in files and other.is_file()
+            if stale and _hash(other.read_bytes()) == earlier[other.name]:
+                other.unlink()
+        earlier = {}
     hashes = earlier | {name: _hash(content) for name, content in files.items()}
     text = json.dumps(
         {**record, hashes_under: hashes}, indent=1, ensure_ascii=False, sort_keys=True

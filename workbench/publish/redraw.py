@@ -1,7 +1,7 @@
 """Draws all that some folders allow: the figures of their results, and users' saved figures."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,43 +9,39 @@ import polars as pl
 
 from workbench.core.checks import whole_number
 from workbench.core.errors import InputError, WorkbenchWarning
-from workbench.core.store import PathLike, reading, user_path
+from workbench.core.store import reading
 from workbench.plot import catalogue
 from workbench.plot.exhibit import Exhibit
 from workbench.plot.figure import Figure
-from workbench.publish.export import FORMAT, VERSION, write_exhibits
+from workbench.publish.export import FORMAT, VERSION
 from workbench.publish.own_files import read_record
 from workbench.results.csv_files import from_csv
-from workbench.results.folders import MANIFEST, load_results
+from workbench.results.folders import load_results
 
 _MANY_RUNS = 4
 
 
-def export_figures(
-    folders: Sequence[PathLike],
-    output: PathLike,
-    *,
-    source: str,
-    names: Sequence[str] | None,
-    width: int,
-    say: Callable[[str], None],
-) -> tuple[list[Exhibit], list[Path]]:
-    """With no folders, draws the recorded run. Returns the figures, and the files written."""
-    places, target = [user_path(folder) for folder in folders], user_path(output)
-    exhibits = [e for e in saved_exhibits(places, target) if names is None or e.name in names]
-    saved = {exhibit.name for exhibit in exhibits}
-    others = [name for name in names or catalogue.NAMES if name not in saved]
-    # Saved figures need no tables, so beside them it is no mistake to have none to draw.
-    optional = bool(saved) and names is None
-    if optional:
-        places = [place for place in places if place.is_file() or any(place.rglob(MANIFEST))]
-    if others and (places or not optional):
-        results = load_results(*places)
-        if len(results.runs) > _MANY_RUNS and names is None:
-            hint = "`--only machines` compares them in one, and `workbench room` on one page."
-            say(f"Each of {len(results.runs)} runs gets its own figures. {hint}")
-        exhibits += catalogue.exhibits(results, source=source, names=others, required=not optional)
-    return exhibits, write_exhibits(exhibits, target, width)
+def exhibits_in(
+    folders: Sequence[Path], output: Path, *, source: str, names: Sequence[str] | None, every: bool
+) -> list[Exhibit]:
+    """The named figures; or else the saved ones, if there are any; or else those of the tables.
+
+    `every` asks for both of the last two. With no folders, the tables are the recorded run's.
+    """
+    saved = [e for e in saved_exhibits(folders, output) if names is None or e.name in names]
+    taken = {exhibit.name for exhibit in saved}
+    others = names and [name for name in names if name not in taken]
+    if others == [] or (saved and names is None and not every):
+        return saved
+    results = load_results(*folders)
+    if len(results.runs) > _MANY_RUNS and names is None:
+        message = (
+            f"Each of {len(results.runs)} runs gets its own figures. "
+            "`--only machines` compares them in one, and `workbench room` on one page."
+        )
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
+    drawn = catalogue.exhibits(results, source=source, names=others)
+    return saved + [exhibit for exhibit in drawn if exhibit.name not in taken]
 
 
 def saved_exhibits(folders: Sequence[Path], output: Path) -> list[Exhibit]:

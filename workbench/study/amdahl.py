@@ -5,13 +5,16 @@ import numbers
 
 import polars as pl
 
+from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
 from workbench.core.provenance import ORIGIN, TYPED, Provenance
 
-_KEYS = ["corpus", "static_mb", "stage", "repeat"]
+_KEYS = ["corpus", "tokenizer", "static_mb", "stage", "repeat"]
 # Where the model's speed came from. `Provenance.of(shares, "generation")` reads them.
 _GENERATION = ["generation_source", "generation_detail", "generation_machine", *ORIGIN]
 _COUNTS = ["tokens", "drafted", "accepted", "draft_ms"]
+REQUEST = ["prompt_tokens", "answer_tokens", "prompt_tokens_per_s"]
+_MOST_TOKENS = 10**9
 
 
 def amdahl(
@@ -20,6 +23,9 @@ def amdahl(
     *,
     tokens_per_s: float | None = None,
     acceptance: float | None = None,
+    prompt_tokens: int | None = None,
+    answer_tokens: int | None = None,
+    prompt_tokens_per_s: float | None = None,
 ) -> pl.DataFrame:
     """Sets each replay against a model's time per token: a row per model and row of `runs`.
 
@@ -30,7 +36,12 @@ def amdahl(
     - `share`: drafting time over drafting plus model time, for the same output.
     - `ceiling`: the speed-up if drafting took no time, 1 / (1 - share).
     - `follow_up_share`: drafting time per *accepted* token over the model's time per token.
+
+    With `prompt_tokens`, `answer_tokens` and `prompt_tokens_per_s`, `share` and `ceiling` are those
+    of a whole request. It takes `prompt_s` + `model_s` + `draft_s`, and `prompt_share` of that goes
+    on reading the prompt.
     """
+    request = _request(prompt_tokens, answer_tokens, prompt_tokens_per_s)
     usable = isinstance(runs, pl.DataFrame) and {"stage", *_COUNTS} <= {*runs.columns}
     if not usable or runs.is_empty():
         raise InputError("runs must be the frame that wb.benchmark or wb.replay returned.")
@@ -52,7 +63,7 @@ def amdahl(
 
     model_ms = pl.col("ms_per_token")
     draft_ms_per_token = draft_ms / tokens
-    return speeds.join(counts, how="cross", maintain_order="left_right").select(
+    shares = speeds.join(counts, how="cross", maintain_order="left_right").select(
         *keys,
         "model",
         "ms_per_token",
@@ -65,17 +76,58 @@ def amdahl(
         output_from_drafts=accepted / tokens,
         **{name: name for name in _GENERATION},
     )
+    return _of_request(shares.with_columns(**request)) if request else shares
+
+
+def _request(prompt: int | None, answer: int | None, speed: float | None) -> dict[str, float]:
+    given = {"prompt_tokens": prompt, "answer_tokens": answer, "prompt_tokens_per_s": speed}
+    missing = [name for name, value in given.items() if value is None]
+    if len(missing) == len(given):
+        return {}
+    if missing:
+        raise InputError(f"A whole request also needs {' and '.join(missing)}.")
+    return {
+        "prompt_tokens": whole_number("prompt_tokens", prompt, 0, _MOST_TOKENS),
+        "answer_tokens": whole_number("answer_tokens", answer, 1, _MOST_TOKENS),
+        "prompt_tokens_per_s": _speed("prompt_tokens_per_s", speed),
+    }
+
+
+def _of_request(shares: pl.DataFrame) -> pl.DataFrame:
+    whole = pl.sum_horizontal("prompt_s", "model_s", "draft_s")
+    return shares.with_columns(
+        prompt_s=pl.col("prompt_tokens") / pl.col("prompt_tokens_per_s"),
+        model_s=pl.col("answer_tokens") * pl.col("ms_per_token") / 1e3,
+        draft_s=pl.col("answer_tokens") * pl.col("draft_us_per_token") / 1e6,
+    ).with_columns(
+        share=pl.col("draft_s") / whole,
+        ceiling=whole / (whole - pl.col("draft_s")),
+        prompt_share=pl.col("prompt_s") / whole,
+    )
+
+
+def prompt_us_per_token(shares: pl.DataFrame) -> pl.Expr:
+    """The time to read a request's prompt, spread over the tokens of its answer."""
+    if "prompt_s" not in shares.columns:
+        return pl.lit(0.0)
+    return 1e6 * pl.col("prompt_s") / pl.col("answer_tokens")
 
 
 def summarise_amdahl(shares: pl.DataFrame, *, matters_at: float = 0.05) -> pl.DataFrame:
-    """Medians over repeats, and the model speed at which the share would reach `matters_at`."""
+    """Medians over repeats, and the model speed at which the share would reach `matters_at`.
+
+    That speed is null if reading the prompt alone keeps the share below it.
+    """
     if not isinstance(matters_at, numbers.Real) or not 0 < matters_at < 1:
         raise InputError(f"matters_at must be a share between 0 and 1, not {matters_at!r}.")
-    groups = ["machine", "corpus", "static_mb", "stage", "model", *_GENERATION]
-    keys = [name for name in groups if name in shares.columns]
+    groups = ["machine", *_KEYS, "model", *REQUEST, *_GENERATION]
+    keys = [name for name in groups if name in shares.columns and name != "repeat"]
     medians = shares.group_by(keys, maintain_order=True).agg(pl.exclude("repeat").median())
-    model_us = pl.col("draft_us_per_token") * (1 - matters_at) / matters_at
-    return medians.with_columns(matters_from_tokens_per_s=1e6 / model_us)
+    rest_us = pl.col("draft_us_per_token") * (1 - matters_at) / matters_at
+    model_us = rest_us - prompt_us_per_token(shares)
+    return medians.with_columns(
+        matters_from_tokens_per_s=pl.when(model_us >= 0).then(1e6 / model_us)
+    )
 
 
 def real_shares(runs: pl.DataFrame) -> dict[str, float]:
@@ -86,9 +138,14 @@ def real_shares(runs: pl.DataFrame) -> dict[str, float]:
 
 def typed_speed(tokens_per_s: float | None) -> pl.DataFrame:
     """A speed that someone typed in, as a frame like `time_generation`'s."""
-    if not isinstance(tokens_per_s, numbers.Real) or not 0 < float(tokens_per_s) < math.inf:
-        raise InputError(f"Tokens per second must be a number above 0, not {tokens_per_s!r}.")
-    return TYPED.stamp(pl.DataFrame([{"model": "your model", "ms_per_token": 1000 / tokens_per_s}]))
+    row = {"model": "your model", "ms_per_token": 1000 / _speed("Tokens per second", tokens_per_s)}
+    return TYPED.stamp(pl.DataFrame([row]))
+
+
+def _speed(name: str, value: object) -> float:
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < math.inf:
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")
+    return float(value)
 
 
 def _speeds(generation: pl.DataFrame) -> pl.DataFrame:

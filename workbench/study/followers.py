@@ -6,7 +6,6 @@ import warnings
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from workbench.core.checks import TokenArray, whole_number
@@ -17,6 +16,7 @@ from workbench.corpora.corpus import BUILT_IN, Corpus, CorpusSource, corpus
 from workbench.drafting.caches.cache import Cache
 from workbench.drafting.caches.operations import ngram_follower_counts, open_cache
 from workbench.drafting.caches.records import MAX_NGRAM
+from workbench.study.ngrams import blocks_of_windows, windows
 from workbench.study.subjects import Corpora, Subject, Tokenizers, subjects
 
 SCHEMA = pl.Schema(
@@ -175,12 +175,9 @@ def _hits_in_corpus(source: Corpus, held_out: TokenArray, n: int) -> pl.DataFram
     """Keeps only the n-grams that the text looks up, so the corpus need not fit in memory."""
     wanted = _lookups(held_out, n)
     key = wanted.columns[:n]
-    carried = np.empty(0, np.int32)
-    found = [_windows(carried, n + 1)]
-    for block in source.token_blocks():
-        tokens = np.concatenate([carried, block])
-        found.append(_windows(tokens, n + 1).join(wanted, on=key, how="semi").unique())
-        carried = tokens[-n:]
+    found = [windows(held_out[:0], n + 1)]
+    for block in blocks_of_windows(source, n + 1):
+        found.append(block.join(wanted, on=key, how="semi").unique())
         if len(found) > 32:
             found = [pl.concat(found).unique()]
     return pl.concat(found).unique().group_by(key).len("followers").join(wanted, on=key)
@@ -188,13 +185,8 @@ def _hits_in_corpus(source: Corpus, held_out: TokenArray, n: int) -> pl.DataFram
 
 def _lookups(tokens: TokenArray, n: int) -> pl.DataFrame:
     """How often each n-gram is looked up in order to guess a next token of the text."""
-    windows = _windows(tokens[:-1], n)
-    return windows.group_by(windows.columns).len("lookups")
-
-
-def _windows(tokens: TokenArray, length: int) -> pl.DataFrame:
-    rows = max(len(tokens) - length + 1, 0)
-    return pl.DataFrame({f"token{at}": tokens[at : at + rows] for at in range(length)})
+    contexts = windows(tokens[:-1], n)
+    return contexts.group_by(contexts.columns).len("lookups")
 
 
 def _rows(
