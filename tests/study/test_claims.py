@@ -1,11 +1,13 @@
 import json
+import re
+import shutil
 from dataclasses import replace
 
 import polars as pl
 import pytest
 
 import workbench as wb
-from tests.support import run_cli
+from tests.support import ROOT, run_cli
 from workbench import published
 from workbench.results.folders import Results
 from workbench.study.ledger.mistakes import keys_found
@@ -14,6 +16,7 @@ from workbench.study.ledger.rules import (
     NOT_TESTABLE,
     REPRODUCED,
     SAME_DIRECTION,
+    UNDECIDED,
     VERDICTS,
     Direction,
     Equal,
@@ -30,8 +33,8 @@ from workbench.study.ledger.rules import (
         (Size(41), (30, 20, 45), SAME_DIRECTION),
         (Size(41), (80, 70, 90), SAME_DIRECTION),
         (Size(1.11), (1.3, 1.2, 1.4), SAME_DIRECTION),
-        (Size(1.11), (1.1, 0.9, 1.3), NOT_TESTABLE),
-        (Size(1.11), (1.0, 0.98, 1.02), NOT_TESTABLE),
+        (Size(1.11), (1.1, 0.9, 1.3), UNDECIDED),
+        (Size(1.11), (1.0, 0.98, 1.02), UNDECIDED),
         (Size(1.11), (0.8, 0.7, 0.9), NOT_REPRODUCED),
         (Size(0.5), (0.55, 0.5, 0.6), REPRODUCED),
         (Size(0.0004, line=0.1), (0.002,), SAME_DIRECTION),
@@ -40,13 +43,13 @@ from workbench.study.ledger.rules import (
         (Size(1.2, up_to=1.3), (3.0,), SAME_DIRECTION),
         (Size(11.5, line=0), (0,), NOT_REPRODUCED),
         (Direction(above=False), (0.5, 0.4, 0.6), REPRODUCED),
-        (Direction(above=False), (0.9, 0.5, 1.6), NOT_TESTABLE),
-        (Direction(above=False), (0.99, 0.97, 1.01), NOT_TESTABLE),
-        (Direction(True, 0.5), (0.476, 0.445, 0.508), NOT_TESTABLE),
+        (Direction(above=False), (0.9, 0.5, 1.6), UNDECIDED),
+        (Direction(above=False), (0.99, 0.97, 1.01), UNDECIDED),
+        (Direction(True, 0.5), (0.476, 0.445, 0.508), UNDECIDED),
         (Direction(above=True), (0.5, 0.4, 0.6), NOT_REPRODUCED),
         (Equal(), (1.02, 0.95, 1.09), REPRODUCED),
-        (Equal(), (1.02, 0.85, 1.2), SAME_DIRECTION),
-        (Equal(), (1.7, 0.5, 6), NOT_TESTABLE),
+        (Equal(), (1.02, 0.85, 1.2), UNDECIDED),
+        (Equal(), (1.7, 0.5, 6), UNDECIDED),
         (Equal(), (1.3, 1.2, 1.4), NOT_REPRODUCED),
         (Exact(299_268), (299_268,), REPRODUCED),
         (Exact(299_268), (299_269,), NOT_REPRODUCED),
@@ -95,7 +98,7 @@ def test_one_repeat_or_a_typed_speed_proves_nothing(recorded):
     assert "two repeats" in once["note"]
     typed = recorded.tables["generation"].with_columns(source=pl.lit("typed in"))
     share = judged(recorded, stages=recorded.tables["stages"], generation=typed)["formula-stock"]
-    assert once["verdict"] == share["verdict"] == NOT_TESTABLE
+    assert (once["verdict"], share["verdict"]) == (UNDECIDED, NOT_TESTABLE)
 
 
 def test_without_tables_every_claim_says_why(recorded):
@@ -128,8 +131,36 @@ def test_a_row_says_whose_claim_it_is_and_what_decided_it():
     ledger = wb.claims()
     row = ledger.filter(id="single-follower")
     shown = wb.widgets.ledger(row).striptags()
-    assert "the line at 50.0%" in shown and "60.3% to 67.1%" in shown
+    assert "clearly above 50%" in shown and "60.3% to 67.1%" in shown
     assert published.source("original").author in shown
-    assert "the line at 50.0%" in " ".join(run_cli("claims").stdout.split())
+    assert "clearly above 50%" in " ".join(run_cli("claims").stdout.split())
     assert "demonstration" in ledger.filter(id="generation-bound")["note"].item()
     assert ledger.filter(id="acceptance-gap")["verdict"].item() == NOT_TESTABLE
+
+
+def test_each_claim_is_one_plain_sentence_and_only_an_unmeasured_one_is_untestable():
+    for row in wb.claims().iter_rows(named=True):
+        assert re.fullmatch(r"((?!\. ).)+\.", row["claim"]) and "in words" not in row["claim"]
+        words = " ".join(filter(None, [row["claim"], row["finding"], row["note"]]))
+        assert not re.search(r"\b(fork|stock|baseline|precheck|constmap)\b", words), words
+        untestable = row["verdict"] == NOT_TESTABLE
+        assert untestable == (row["measured"] is None) == (row["finding"] is None)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "verdict", "shown"),
+    [(0.62504, SAME_DIRECTION, "0.62504×"), (0.6249, REPRODUCED, "0.6249×")],
+)
+def test_rounding_never_contradicts_the_verdict(recorded, ratio, verdict, shown):
+    speed = pl.when(setting="alone").then(100.0).otherwise(100 * ratio)
+    sweeps = recorded.tables["sweeps"].with_columns(tokens_per_s=speed)
+    row = judged(recorded, sweeps=sweeps)["concurrency"]
+    assert row["verdict"] == verdict
+    assert shown in row["finding"] and "from 0.375× to 0.625×" in row["criterion"]
+
+
+def test_many_runs_give_a_count_of_each_claims_verdicts(tmp_path):
+    for number in range(5):
+        shutil.copytree(ROOT / "data" / "recorded", tmp_path / str(number))
+    brief, whole = (run_cli("claims", str(tmp_path), *more).stdout for more in ([], ["--all"]))
+    assert "verdicts of 5 runs" in brief and whole.count("\nMeasured on") == 4

@@ -51,10 +51,10 @@ def claims(
 def _print_claim(row: dict[str, Any], width: int) -> None:
     indent = " " * 21
     wrapped = partial(textwrap.fill, width=width, initial_indent=indent, subsequent_indent=indent)
-    ours = f"; ours {row['measured_text']}" if row["basis"] else ""
     print(wrapped(row["claim"], initial_indent=f"  {row['verdict']:<19}"))
-    print(wrapped(f"Published {row['published_text']}{ours}. {row['note']}"))
-    print(wrapped(f"{row['criterion']} Claimed by {row['claimed_by']}."))
+    print(wrapped(" ".join(filter(None, [row["finding"], row["note"]]))))
+    rule = row["criterion"] if row["finding"] else ""
+    print(wrapped(f"{rule} Claimed by {row['claimed_by']}.".lstrip()))
 
 
 def _tally(verdicts: Iterable[str]) -> str:

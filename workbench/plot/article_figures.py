@@ -17,7 +17,11 @@ from workbench.study.ledger.follow_up import BUILDS, STATIC_MB
 from workbench.study.ledger.rules import VERDICTS
 
 VERDICT_COLOURS = dict(
-    zip(VERDICTS, (colours.GOOD, colours.SKY, colours.BAD, colours.AXIS), strict=True)
+    zip(
+        VERDICTS,
+        (colours.GOOD, colours.SKY, colours.BAD, colours.ORANGE, colours.AXIS),
+        strict=True,
+    )
 )
 _TIERS_GB = (8, 16)
 _APART = "machines and inputs differ, so compare within a source"

@@ -11,6 +11,7 @@ from workbench.plot.speculation_figures import (
     dots,
     dots_height,
     in_order,
+    leading,
     look,
     named,
     speedup_range,
@@ -24,7 +25,15 @@ _MOST_POSITIONS = 16
 def breakdown(rows: pl.DataFrame) -> Figure:
     """`rows` is `advice.breakdown(by)`, for any `by`."""
     frames.require_columns(rows, ("drafter", "acceptance", "curve_source"), "advice.breakdown()")
-    rows = named(rows)
+    # Positions carry no times, so there the drafters that matter are those most often right.
+    merit = pl.sum("accepted") if "position" in rows.columns else -pl.sum("predicted_ms")
+    rows, choice = leading(named(rows), "name", merit)
+    figure = _drawn(rows)
+    subtitle = figure.layout.title.subtitle.text + (f"; {choice}" if choice else "")
+    return figure.update_layout(title_subtitle_text=subtitle)
+
+
+def _drawn(rows: pl.DataFrame) -> Figure:
     if "position" in rows.columns:
         return _by_position(rows)
     if "conversation" in rows.columns:

@@ -9,14 +9,16 @@ import plotly.graph_objects as go
 import polars as pl
 
 from workbench.core.errors import InputError
+from workbench.core.formats import percent
 from workbench.plot import colours, marks, theme
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.text import escape, measured_on, origin, with_devices
+from workbench.plot.text import clauses, escape, measured_on, origin, sentences, with_devices
 from workbench.speculation.advisor.ranking import prediction_errors
 from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.runs import speedups
 
 _STOCK = "ngram-cache, stock settings"
+_MOST_DRAFTERS = 4
 SPEEDUP = "Speed against no speculation"
 
 
@@ -67,6 +69,18 @@ def named(rows: pl.DataFrame) -> pl.DataFrame:
     rows = speedups.with_labels(rows)
     distinct = rows["drafter"].n_unique() == rows["label"].n_unique()
     return rows.with_columns(name=pl.col("drafter" if distinct else "label"))
+
+
+def leading(rows: pl.DataFrame, key: str, merit: pl.Expr) -> tuple[pl.DataFrame, str]:
+    """The rows of the few drafters with the most `merit`, and words for the choice if there is one.
+
+    The ceiling, llama.cpp's stock settings and drafters of one's own always stay.
+    """
+    ranked = rows.group_by(key, maintain_order=True).agg(merit=merit, kind=pl.first("drafter"))
+    rivals = ranked.filter(pl.col("kind").is_in(list(BUILT_IN)), pl.col("kind") != "ceiling")
+    hidden = rivals.sort("merit", descending=True, maintain_order=True).slice(_MOST_DRAFTERS)
+    words = f"the best {_MOST_DRAFTERS} of {len(rivals)} built-in drafters" if len(hidden) else ""
+    return rows.join(hidden, key, "anti", maintain_order="left"), words
 
 
 def _fastest(rows: pl.DataFrame, speedup: str) -> dict[str, Any]:
@@ -138,14 +152,21 @@ def ranking(rows: pl.DataFrame) -> Figure:
         raise InputError("This ranking has no drafter that starts cold; try at least one.")
     stock = best.filter(pl.col("label") == "ngram-cache")
     best = best.unique(["workload", "drafter"], keep="first", maintain_order=True)
-    best = pl.concat([best, stock.with_columns(drafter=pl.lit(_STOCK))])
+    # A drafter that leads on any workload stays, and then those that come nearest to leading.
+    real = pl.col("predicted_speedup").filter(pl.col("drafter") != "ceiling")
+    best = best.with_columns(lead=pl.col("predicted_speedup") / real.max().over("workload"))
+    best, choice = leading(best, "drafter", pl.max("lead"))
+    best = pl.concat([best.drop("lead"), stock.with_columns(drafter=pl.lit(_STOCK))])
     top = _fastest(best, "predicted_speedup")
     # The row of a setting that was run for real names that run's device, not the curve's.
     if "measured_speedup" in rows.columns:
         rows = rows.filter(pl.col("measured_speedup").is_null())
     figure = new_figure(
         f"The most to gain is {top['predicted_speedup']:.2f}×, on {top['workload']}",
-        subtitle=f"{with_devices('estimated from a curve', rows)}; each at its best setting",
+        subtitle=sentences(
+            with_devices("estimated from a curve", rows),
+            clauses(choice, "each at its best setting"),
+        ),
         x=SPEEDUP,
         height=dots_height(best, "drafter"),
         alt="The predicted speed-up of each drafter on each workload.",
@@ -175,10 +196,23 @@ def predictions(rows: pl.DataFrame) -> Figure:
     if checked.is_empty():
         raise InputError("Nothing in this ranking was measured; use advise(verify=True).")
     where = with_devices(measured_on(checked), checked)
-    median, worst = np.percentile(checked["speedup_error"].abs(), [50, 100])
+    ends = {
+        end: pl.coalesce(f"^measured_speedup_{end}$", "measured_speedup") for end in ("low", "high")
+    }
+    checked = checked.with_columns(value="measured_speedup", **ends)
+    miss = np.median(checked["speedup_error"].abs())
+    noise = np.median((checked["high"] - checked["low"]) / 2 / checked["value"])
+    title = f"Predicted speed-ups miss by {max(miss, 0.01):.0%}"
+    title += " at the median" if miss >= 0.01 else " or less at the median"
+    if miss < noise:
+        title = f"The typical miss is within the runs' own noise of ±{percent(noise, 1)}"
     figure = new_figure(
-        f"Predicted speed-ups miss by {median:.1%} at the median, and {worst:.1%} at worst",
-        subtitle=f"{len(checked)} pinned runs {where}; the bands are 5% and 15%",
+        title,
+        subtitle=sentences(
+            f"{len(checked)} pinned runs {where}",
+            "whiskers are 95% intervals" if noise else "single runs, whose noise is not known",
+            "the bands are 5% and 15%",
+        ),
         x="Measured speed-up",
         y="Predicted speed-up",
         height=460,
@@ -205,6 +239,7 @@ def predictions(rows: pl.DataFrame) -> Figure:
             text=list(map(escape, group["label"])),
             mode="markers",
             marker=marks.marker(at),
+            error_x=marks.whiskers(group, colours.AXIS) | {"width": 0},
             hovertemplate="%{text}: predicted %{y:.2f}×, measured %{x:.2f}×",
         )
     axis = theme.log_axis(low, high, suffix="×")

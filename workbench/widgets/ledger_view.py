@@ -16,7 +16,7 @@ def ledger(claims: pl.DataFrame, *, controls: bool = False) -> Html | ipw.VBox:
     """Rows of `wb.claims`, each with its verdict. `controls` adds a choice of verdict."""
     if isinstance(claims, pl.DataFrame) and claims.is_empty():
         return faint("No claim is left to show.")
-    frames.require_columns(claims, ["claim", "verdict", "measured_text", "note"], "wb.claims")
+    frames.require_columns(claims, ["claim", "finding", "verdict", "note"], "wb.claims")
     if controls:
         return _with_controls(claims)
     pooled = claims["run"].n_unique() > 1
@@ -25,15 +25,17 @@ def ledger(claims: pl.DataFrame, *, controls: bool = False) -> Html | ipw.VBox:
 
 def _row(claim: dict[str, Any], pooled: bool) -> Html:
     colour = VERDICT_COLOURS[claim["verdict"]]
-    values = f"Published: {claim['published_text']}."
-    if claim["basis"]:
-        where = f", on {claim['run']}" if pooled else ""
-        values += f" Ours: {claim['measured_text']}{where}."
+    finding = claim["finding"] or ""
+    if pooled:
+        finding = f"{claim['run']}: {finding}"
     wash = f"border-color:{colour};background:{colours.translucent(colour, 0.18)}"
     verdict = span("verdict label", claim["verdict"], style=wash)
-    words = [div("bold", claim["claim"]), div("", values), faint(claim["note"])]
-    if "criterion" in claim:  # A ledger saved by an earlier release has none.
-        words.append(div("faint", f"{claim['criterion']} Claimed by {claim['claimed_by']}."))
+    rule = claim["criterion"] if claim["finding"] else ""
+    words = [
+        div("bold", claim["claim"]),
+        div("", finding, " ", faint(claim["note"])),
+        div("faint", f"{rule} Claimed by {claim['claimed_by']}.".lstrip()),
+    ]
     return div("claim ruled", div("claim-side", verdict), div("claim-body", *words))
 
 

@@ -1,6 +1,5 @@
 """The guide to inference on a CPU, against the tables of `survey_machine`."""
 
-from collections.abc import Callable
 from functools import partial
 
 import polars as pl
@@ -24,19 +23,11 @@ from workbench.study.ledger.evidence import (
     typical,
     where,
 )
-from workbench.study.ledger.rules import Direction, Equal, Finding, Rule, Size
+from workbench.study.ledger.rules import Direction, Equal, Finding, Size
 
 _SMALL_MODEL = (
     "That model is a demonstration, so small that overhead weighs more than in the guide's models."
 )
-_IN_OUR_WORDS = {
-    "generation_bound": "Memory bandwidth limits generation",
-    "prompt_bound": "Arithmetic, not bandwidth, limits prompt processing",
-    "batch_prompt": "A larger batch speeds up the prompt",
-    "batch_generation": "A larger batch leaves generation as it is",
-    "depth": "Generation slows as the context grows",
-    "kv_cache": "The KV cache grows with the context",
-}
 
 
 def _sweep(run: SavedRun, name: str, phase: str | None = "generation") -> pl.DataFrame:
@@ -77,9 +68,8 @@ def _share_of_bandwidth(phase: str, run: SavedRun) -> Finding:
     passes = rows(run, "roofline", phase=phase)
     passes = where(passes, batch=passes["batch"].max())
     share = timed(passes["tokens_per_s"] / passes["ceiling_tokens_per_s"])
-    used = f"The share of measured bandwidth that {passes['model'][0]} uses"
     caveat = _SMALL_MODEL if is_demonstration(passes["model"][0]) else ""
-    return noted(share, f"{used}; over half counts as bound by it.", caveat)
+    return noted(share, f"For {passes['model'][0]}.", caveat)
 
 
 def _too_many_threads(run: SavedRun) -> Finding:
@@ -118,14 +108,13 @@ def _first_token(run: SavedRun) -> Finding:
     sweep = where(_cpu_sweep(run, "start", None), setting="cold")
     load = f"Opening it cold took {number(typical(where(sweep, phase='load'), 'ms'))} ms."
     found = ratio(where(sweep, phase="first_token"), where(sweep, phase="next_token"), "ms")
-    return noted(found, "The first token's time against the next one's, from a cold disk.", load)
+    return noted(found, load)
 
 
 def _shared_pages(run: SavedRun) -> Finding:
     sweep = _sweep(run, "shared_pages", None)
     second, first = (where(sweep, setting=f"{which} process") for which in ("second", "first"))
-    note = "The memory of its own that a second process needs, against the first."
-    return noted(size_ratio(second, first, "megabytes"), note)
+    return size_ratio(second, first, "megabytes")
 
 
 def _partial_offload(run: SavedRun) -> Finding:
@@ -159,33 +148,25 @@ def _seven_b(_: SavedRun) -> Finding:
 
 def claims() -> list[Claim]:
     """The guide's rules of thumb, each with the reading of a survey that tests it."""
-    guide = published.source("cpu_guide")
-    figures, said = guide.figures, {**guide.statements, **_IN_OUR_WORDS}
-
-    def claim(
-        id: str, rule: Rule, measure: Callable[[SavedRun], Finding], unit: str = "×"
-    ) -> Claim:
-        text = said[id.replace("-", "_")]
-        return Claim(id, text, rule, measure, unit, in_words=isinstance(rule, Equal))
-
+    figures = published.source("cpu_guide").figures
     rises, falls = Direction(above=True), Direction(above=False)
     share, compare = _share_of_bandwidth, _largest_against_smallest
     gain = Size(1 + figures["native_build_gain_low"], up_to=1 + figures["native_build_gain_high"])
     speed = Size(figures["tokens_per_s_7b_low"], line=0, up_to=figures["tokens_per_s_7b_high"])
     by_memory, by_compute = Direction(True, MEMORY_BOUND), Direction(False, MEMORY_BOUND)
     return [
-        claim("generation-bound", by_memory, partial(share, "generation"), "share"),
-        claim("prompt-bound", by_compute, partial(share, "prompt"), "share"),
-        claim("threads", falls, _too_many_threads),
-        claim("batch-prompt", rises, partial(compare, "batch", "prompt")),
-        claim("batch-generation", Equal(), partial(compare, "batch", "generation")),
-        claim("depth", falls, partial(compare, "depth", "generation")),
-        claim("kv-cache", Direction(True, 0), _kv_growth, "MB"),
-        claim("quantisation", Size(figures["q8_to_q4_bytes"]), _quantised_bytes),
-        claim("mmap", rises, _first_token),
-        claim("shared-pages", falls, _shared_pages),
-        claim("offload", falls, _partial_offload),
-        claim("native-build", gain, _native_build),
-        claim("concurrency", Size(figures["concurrent_speed_share"]), _two_requests),
-        claim("seven-b", speed, _seven_b, "tokens/s"),
+        Claim("generation-bound", by_memory, partial(share, "generation"), "share"),
+        Claim("prompt-bound", by_compute, partial(share, "prompt"), "share"),
+        Claim("threads", falls, _too_many_threads),
+        Claim("batch-prompt", rises, partial(compare, "batch", "prompt")),
+        Claim("batch-generation", Equal(), partial(compare, "batch", "generation"), in_words=True),
+        Claim("depth", falls, partial(compare, "depth", "generation")),
+        Claim("kv-cache", Direction(True, 0), _kv_growth, "MB"),
+        Claim("quantisation", Size(figures["q8_to_q4_bytes"]), _quantised_bytes),
+        Claim("mmap", rises, _first_token),
+        Claim("shared-pages", falls, _shared_pages),
+        Claim("offload", falls, _partial_offload),
+        Claim("native-build", gain, _native_build),
+        Claim("concurrency", Size(figures["concurrent_speed_share"]), _two_requests),
+        Claim("seven-b", speed, _seven_b, "tokens a second"),
     ]

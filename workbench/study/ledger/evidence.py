@@ -26,8 +26,7 @@ class NotTestable(Exception):
 
 @dataclass(frozen=True)
 class Claim:
-    id: str
-    text: str
+    id: str  # Its sentences are under this in claims.toml.
     rule: Rule
     measure: Callable[[SavedRun], Finding]
     unit: str = "×"
@@ -71,7 +70,11 @@ def nearest_size(frame: pl.DataFrame, megabytes: float) -> pl.DataFrame:
 
 def size_note(frame: pl.DataFrame, megabytes: float) -> str:
     size = frame["static_mb"][0]
-    return "" if size == megabytes else f"Our cache is of {size:g} MB of text, not {megabytes:g}."
+    return (
+        ""
+        if size == megabytes
+        else f"Our corpus is of {size:g} MB, where theirs was of {megabytes:g}."
+    )
 
 
 def noted(estimate: Finding, *notes: str) -> Finding:
@@ -93,7 +96,7 @@ def ratio(top: pl.DataFrame, bottom: pl.DataFrame, column: str) -> Finding:
 
 def _beyond_one_run(found: statistics.Estimate) -> Finding:
     if found.repeats < 2:
-        raise NotTestable("A timing needs at least two repeats to be told from noise.")
+        return Finding(found.value, doubt="It takes two repeats to tell a timing from noise.")
     if found.low is None:
         raise NotTestable("A run was too short to time.")
     return Finding(**vars(found))

@@ -81,69 +81,35 @@ def _memory_per_file_byte(stage: str, run: SavedRun) -> Finding:
 def claims() -> list[Claim]:
     value = published.follow_up_value
     gain = value("generation_acceptance") - value("generation_acceptance", static_mb=0)
-    by_formula = "By the article's formula, drafting is a small share"
-    in_generation = "Drafting is a tiny share of real generation"
     shares = [
-        ("formula", by_formula, "replay_share", _formula_share),
-        ("real-share", in_generation, "generation_share", _real_share),
+        ("formula", "replay_share", _formula_share),
+        ("real-share", "generation_share", _real_share),
     ]
+    stock, fork = (value("resident_mb", build) / value("file_mb") for build in BUILDS)
+    unbuilt = never("That version's counting is not part of the workbench.")
     return [
         *(
             Claim(
                 f"{name}-{build}",
-                f"{text} ({build})",
                 Size(value(quantity, build), line=_SMALL),
                 partial(measure, stage),
                 "share",
             )
-            for name, text, quantity, measure in shares
+            for name, quantity, measure in shares
             for build, stage in BUILDS.items()
         ),
-        Claim(
-            "same-speed",
-            "The fork leaves tokens per second unchanged",
-            Equal(),
-            _speed,
-            in_words=True,
-        ),
-        Claim(
-            "cache-acceptance",
-            "A static cache raises acceptance when the model copies",
-            Size(100 * gain, line=0),
-            _cache_gain,
-            "points",
-        ),
+        Claim("same-speed", Equal(), _speed, in_words=True),
+        Claim("cache-acceptance", Size(100 * gain, line=0), _cache_gain, "points"),
         *(
             Claim(
                 f"start-up-{size}",
-                f"The fork loads a cache of {size} MB of text faster",
                 Size(value("load_ms", "stock", size) / value("load_ms", "fork", size)),
                 partial(stage_ratio, "load_ms", "baseline", "precheck", size),
             )
             for size in (STATIC_MB, 25)
         ),
-        Claim(
-            "memory-stock",
-            "In llama.cpp a cache takes several times its file's size in memory",
-            Size(value("resident_mb") / value("file_mb")),
-            partial(_memory_per_file_byte, "baseline"),
-        ),
-        Claim(
-            "memory-fork",
-            "In the fork a cache takes about its file's size in memory",
-            Equal(value("resident_mb", "fork") / value("file_mb")),
-            partial(_memory_per_file_byte, "precheck"),
-        ),
-        Claim(
-            "build-peak",
-            "Building takes many times the text's size in memory: 7.6 GB for 269 MB",
-            Size(value("build_peak_mb") / STATIC_MB),
-            stock_build_memory,
-        ),
-        Claim(
-            "build-fork",
-            "The fork builds a cache only a little faster",
-            Size(value("build_s") / value("build_s", "fork")),
-            never("The fork's builder is not part of the workbench."),
-        ),
+        Claim("memory-stock", Size(stock), partial(_memory_per_file_byte, "baseline")),
+        Claim("memory-fork", Equal(fork), partial(_memory_per_file_byte, "precheck")),
+        Claim("build-peak", Size(value("build_peak_mb") / STATIC_MB), stock_build_memory),
+        Claim("build-fork", Size(value("build_s") / value("build_s", "fork")), unbuilt),
     ]

@@ -1,15 +1,20 @@
 """The claims ledger: each published claim beside our value, with a verdict reached by rule."""
 
+import itertools
+import tomllib
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from workbench import published
-from workbench.core.formats import number, percent
+from workbench.core.formats import number, rounded
 from workbench.results.folders import Location, Results, SavedRun, as_results
 from workbench.study.ledger import cpu_guide, follow_up, mistakes, original
 from workbench.study.ledger.evidence import Claim, NotTestable
-from workbench.study.ledger.rules import NOT_TESTABLE, Finding
+from workbench.study.ledger.rules import NOT_TESTABLE, UNDECIDED, Finding
 
 _SECTIONS = {
     "original": original,
@@ -17,14 +22,16 @@ _SECTIONS = {
     "cpu_guide": cpu_guide,
     "mistakes": mistakes,
 }
+_SENTENCES = tomllib.loads(Path(__file__).with_name("claims.toml").read_text("utf-8"))
 _NUMBERS = ["published", "published_high", "measured", "low", "high"]
 
 
 def claims(results: Results | Location | None = None) -> pl.DataFrame:
     """A row for each claim and run, by default the project's recorded run.
 
-    `verdict` is "reproduced", "same direction", "not reproduced" or "not testable here", and `note`
-    says why. `measured` is our value, and `low` to `high` its 95% interval if it is a timing.
+    `claim` is a sentence, and `finding` our result as another. `verdict` is "reproduced", "same
+    direction", "not reproduced", "undecided" or "not testable here", and `note` says why.
+    `measured` is our value, and `low` to `high` its 95% interval if it is a timing.
     `claimed_by` says whose claim it is, and `criterion` gives its rule with the numbers filled in.
     """
     runs = as_results(results).runs
@@ -58,7 +65,7 @@ def _judged(claim: Claim, run: SavedRun) -> dict[str, Any]:
     ours: Finding | None = None
     try:
         ours = claim.measure(run)
-        verdict, reason = claim.rule.judge(ours)
+        verdict, reason = (UNDECIDED, ours.doubt) if ours.doubt else claim.rule.judge(ours)
     except NotTestable as why:
         verdict, reason = NOT_TESTABLE, str(why)
     except pl.exceptions.ColumnNotFoundError as error:
@@ -66,8 +73,11 @@ def _judged(claim: Claim, run: SavedRun) -> dict[str, Any]:
         reason = f"A table lacks a column: {str(error).splitlines()[0].partition(';')[0]}."
     low, high = claim.rule.published or (None, None)
     stated = "in words" if claim.in_words else _published_text(low, high, claim.unit)
+    show = partial(_shown, unit=claim.unit, digits=_digits(claim, ours, verdict))
+    sentences = _SENTENCES[claim.id]
     return {
-        "claim": claim.text,
+        "claim": sentences["claim"].format(stated),
+        "finding": ours and _finding(sentences["ours"], ours, show),
         "published": low,
         "published_high": high if high != low else None,
         "measured": ours and ours.value,
@@ -76,26 +86,39 @@ def _judged(claim: Claim, run: SavedRun) -> dict[str, Any]:
         "unit": claim.unit,
         "verdict": verdict,
         "rule": claim.rule.name,
-        "criterion": claim.rule.words(lambda value: _shown(value, claim.unit)),
+        "criterion": claim.rule.words(show),
         "basis": ours and ours.basis,
         "note": " ".join(filter(None, [reason, ours.note if ours else ""])),
         "published_text": stated,
-        "measured_text": _measured_text(ours, claim.unit),
+        "measured_text": _measured_text(ours, show),
         "run": run.label,
         "machine": run.machine,
     }
 
 
-def _figure(value: float) -> str:
-    return number(int(value) if value == int(value) else value)
+def _digits(claim: Claim, ours: Finding | None, verdict: str) -> int:
+    """Enough that no value of ours seems to lie on an edge of the rule, or on its other side."""
+    if ours is None:
+        return 3
+    deciding = ours.ends if verdict == UNDECIDED else (ours.value, *ours.ends)
+    pairs = list(itertools.product(deciding, claim.rule.edges))
+    for digits in range(3, 17):
+        if all(a == b or rounded(a, digits) != rounded(b, digits) for a, b in pairs):
+            break
+    return digits
 
 
-def _shown(value: float, unit: str) -> str:
+def _figure(value: float, digits: int = 3) -> str:
+    text = number(float(value), digits)
+    return text.rstrip("0").rstrip(".") if "." in text else text
+
+
+def _shown(value: float, unit: str, digits: int = 3) -> str:
     if unit == "share":
-        return percent(value, 3 if value >= 0.1 else 2)
+        return f"{_figure(100 * value, digits)}%"
     if unit == "count":
         return f"{value:,.0f}"
-    return _figure(value) + (unit if unit == "×" else f" {unit}")
+    return _figure(value, digits) + (unit if unit == "×" else f" {unit}")
 
 
 def _published_text(low: float | None, high: float | None, unit: str) -> str:
@@ -104,11 +127,18 @@ def _published_text(low: float | None, high: float | None, unit: str) -> str:
     return _shown(low, unit) if low == high else f"{_figure(low)} to {_shown(high, unit)}"
 
 
-def _measured_text(ours: Finding | None, unit: str) -> str:
+def _finding(sentence: str, ours: Finding, show: Callable[[float], str]) -> str:
+    words = sentence.format(show(ours.value))
+    if ours.low is None:
+        return words
+    return f"{words[:-1]} (95% interval: {' to '.join(map(show, ours.ends))})."
+
+
+def _measured_text(ours: Finding | None, show: Callable[[float], str]) -> str:
     if ours is None:
         return "–"
-    text = _shown(ours.value, unit)
+    text = show(ours.value)
     if ours.low is not None:
-        low, high = (_shown(end, unit).rstrip("×%") for end in ours.ends)
+        low, high = (show(end).rstrip("×%") for end in ours.ends)
         text += f" ({low} to {high})"
     return text if ours.basis == "measured" else f"{text}, {ours.basis}"

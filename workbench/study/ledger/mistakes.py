@@ -23,7 +23,7 @@ def _four_stages(_: SavedRun) -> Finding:
     baseline, constmap, precheck = (
         theirs("us_per_drafted", stage) for stage in ("baseline", "constmap", "precheck")
     )
-    note = f"The other {number(constmap / precheck)}× is precheck, a fifth change that came later."
+    note = f"The other {number(constmap / precheck)}× is a fifth change, an early check."
     return Finding(baseline / constmap, note=note, basis=_FROM_PUBLISHED)
 
 
@@ -39,8 +39,8 @@ def keys_found(format: str) -> int:
 
 def _stored_keys(_: SavedRun) -> Finding:
     note = (
-        f"A sorted structure is searched by comparing keys. This counts how many of {_KEYS:,} are "
-        f"in a constmap file; a llama file holds {keys_found('llama'):,}. It is hashed."
+        "It is hashed, and keeps no keys to sort. "
+        f"The same search finds {keys_found('llama'):,} of them in llama.cpp's own file."
     )
     return Finding(keys_found("constmap"), note=note, basis="computed")
 
@@ -50,17 +50,14 @@ def _load_growth(_: SavedRun) -> Finding:
         theirs(column, "constmap") / theirs(column, "constmap", SMALLEST_MB)
         for column in ("load_ms", "file_mb")
     )
-    note = f"Its load time grows this much for a file {number(file, 2)}× as large, so it is read."
+    note = f"That file is {number(file, 2)}× as large, so it is read whole."
     return Finding(load, note=note, basis=_FROM_PUBLISHED)
 
 
 def _formula_against_share(run: SavedRun) -> Finding:
     runs = nearest_size(rows(run, "stages", stage="baseline"), follow_up.STATIC_MB)
     from_drafts = typical(runs, "accepted") / typical(runs, "tokens")
-    note = (
-        f"It charges all drafting to the {from_drafts:.0%} of tokens that were accepted drafts, "
-        "and so overstates the time per token this many times."
-    )
+    note = f"It charges all drafting to the {from_drafts:.0%} of tokens that were accepted drafts."
     return Finding(1 / from_drafts, note=note)
 
 
@@ -70,14 +67,12 @@ def claims() -> list[Claim]:
     return [
         Claim(
             "140-from-four",
-            "The four changes of data structure give the 140×",
             Equal(published.source("original").figures["speedup_with_precheck"]),
             _four_stages,
             made_by="a news report",
         ),
         Claim(
             "sorted",
-            "The constmap is a sorted structure",
             Exact(_KEYS),
             _stored_keys,
             "count",
@@ -86,15 +81,13 @@ def claims() -> list[Claim]:
         ),
         Claim(
             "mapped",
-            "The fork maps its file, so loading does not grow with it",
             Equal(),
             _load_growth,
             in_words=True,
-            made_by="descriptions of the fork",
+            made_by="descriptions of the optimised code",
         ),
         Claim(
             "formula-is-share",
-            "Time per accepted token over time per token is drafting's share",
             Equal(),
             _formula_against_share,
             in_words=True,
@@ -102,10 +95,9 @@ def claims() -> list[Claim]:
         ),
         Claim(
             "acceptance-gap",
-            "Acceptance differs between the two builds",
             Size(100 * gap, line=0),
             never(
-                "It takes the two builds writing freely, and our runs are held to one answer. "
+                "It takes a model writing freely with each, and our runs are held to one answer. "
                 "A likely cause of the published gap is that its runs wrote different text."
             ),
             "points",

@@ -1,6 +1,7 @@
 """The original post: stage timings, loading, memory, counts and followers."""
 
 from functools import partial
+from itertools import pairwise
 
 import polars as pl
 
@@ -25,19 +26,12 @@ from workbench.study.ledger.original_inputs import is_corpus, is_tokenizer, why_
 from workbench.study.ledger.rules import Exact, Finding, Size
 
 FULL_MB, SMALLEST_MB = 541, 25
-_STEPS = {
-    "nocopy": ("baseline", "Reading followers in place speeds up drafting"),
-    "outermap": ("nocopy", "An open-addressed outer map speeds up drafting"),
-    "innervector": ("outermap", "Followers in a sorted array speed up drafting"),
-    "constmap": ("innervector", "The constmap speeds up drafting"),
-    "precheck": ("constmap", "Rejecting before scoring speeds up drafting"),
-}
-_MEMORY = "static_memory_mb", "baseline"
+_STEPS = ["baseline", "nocopy", "outermap", "innervector", "constmap", "precheck"]
 _COSTS = {
-    "load": ("The constmap loads faster", "load_ms", "baseline", "constmap"),
-    "vector-memory": ("Sorted arrays take less memory than the baseline", *_MEMORY, "innervector"),
-    "constmap-memory": ("The constmap takes less memory than the baseline", *_MEMORY, "constmap"),
-    "file-size": ("The constmap's file is a little smaller", "file_mb", "constmap", "baseline"),
+    "load": ("load_ms", "baseline", "constmap"),
+    "vector-memory": ("static_memory_mb", "baseline", "innervector"),
+    "constmap-memory": ("static_memory_mb", "baseline", "constmap"),
+    "file-size": ("file_mb", "constmap", "baseline"),
 }
 
 
@@ -52,10 +46,10 @@ def stage_ratio(column: str, top: str, bottom: str, static_mb: float, run: Saved
     return noted(found, size_note(runs, static_mb), _corpus_note(run) if static_mb else "")
 
 
-def _between(name: str, text: str, column: str, top: str, bottom: str, mb: int = FULL_MB) -> Claim:
+def _between(name: str, column: str, top: str, bottom: str, mb: int = FULL_MB) -> Claim:
     rule = Size(theirs(column, top, mb) / theirs(column, bottom, mb))
     ours = {"static_memory_mb": "static_bytes", "file_mb": "file_bytes"}.get(column, column)
-    return Claim(name, text, rule, partial(stage_ratio, ours, top, bottom, mb))
+    return Claim(name, rule, partial(stage_ratio, ours, top, bottom, mb))
 
 
 def _small_and_large(run: SavedRun, stage: str) -> tuple[pl.DataFrame, pl.DataFrame, str]:
@@ -67,7 +61,7 @@ def _small_and_large(run: SavedRun, stage: str) -> tuple[pl.DataFrame, pl.DataFr
     if sizes[0] == sizes[1]:
         raise NotTestable("It takes static caches of two sizes.")
     same = sizes == (SMALLEST_MB, FULL_MB)
-    return small, large, "" if same else "Our caches are of {:g} and {:g} MB.".format(*sizes)
+    return small, large, "" if same else "Our corpora are of {:g} and {:g} MB.".format(*sizes)
 
 
 def _slowing(run: SavedRun) -> Finding:
@@ -83,7 +77,7 @@ def _more_accepted(run: SavedRun) -> Finding:
 
 
 def _corpus_note(run: SavedRun, table: str = "stages") -> str:
-    return "" if is_corpus(run, table) else "Another corpus."
+    return "" if is_corpus(run, table) else "We used another corpus."
 
 
 def _count(column: str, static_mb: int, run: SavedRun) -> Finding:
@@ -101,7 +95,7 @@ def _followers(run: SavedRun) -> dict[str, float]:
 def _single_share(run: SavedRun) -> Finding:
     summary = _followers(run)
     by_lookup = summary["single_share_of_lookups"]
-    note = by_lookup and f"That counts keys; of lookups that hit, {percent(by_lookup)} find one."
+    note = by_lookup and f"But only {percent(by_lookup)} of the lookups that hit meet such a pair."
     return noted(Finding(summary["single_share"]), note or "", _corpus_note(run, "followers"))
 
 
@@ -130,37 +124,22 @@ def claims() -> list[Claim]:
     figures = published.source("original").figures
     build_peak_mb = published.builds().filter(static_mb=SMALLEST_MB)["build_peak_mb"].item()
     time = "us_per_drafted"
-    first_and_last = "baseline", "precheck"
-    ties = "Every stage here breaks ties as the post's last three do, so all give the same counts."
+    four_stages = partial(stage_ratio, time, "baseline", "constmap", FULL_MB)
+    slowing = theirs(time, "baseline") / theirs(time, "baseline", SMALLEST_MB)
+    more_accepted = theirs("accepted", "precheck") / theirs("accepted", "precheck", 0)
+    ties = "It breaks ties by hash order. Every stage here breaks them as the optimised one does."
+    single = Size(figures["single_follower_share"], line=0.5)
     return [
-        Claim(
-            "four-stages",
-            "Four changes of data structure make drafting 42× faster",
-            Size(figures["title_speedup"]),
-            partial(stage_ratio, time, "baseline", "constmap", FULL_MB),
-        ),
-        _between("five-stages", "With precheck, drafting is 140× faster", time, *first_and_last),
-        *(_between(stage, text, time, before, stage) for stage, (before, text) in _STEPS.items()),
-        _between(
-            "no-cache", "Drafting is faster with no static cache too", time, *first_and_last, 0
-        ),
-        Claim(
-            "baseline-slows",
-            "The baseline slows as the corpus grows from 25 to 541 MB",
-            Size(theirs(time, "baseline") / theirs(time, "baseline", SMALLEST_MB)),
-            _slowing,
-        ),
+        Claim("four-stages", Size(figures["title_speedup"]), four_stages),
+        _between("five-stages", time, "baseline", "precheck"),
+        *(_between(stage, time, before, stage) for before, stage in pairwise(_STEPS)),
+        _between("no-cache", time, "baseline", "precheck", 0),
+        Claim("baseline-slows", Size(slowing), _slowing),
         *(_between(name, *claim) for name, claim in _COSTS.items()),
-        Claim(
-            "more-accepted",
-            "A static cache gets more tokens accepted",
-            Size(theirs("accepted", "precheck") / theirs("accepted", "precheck", 0)),
-            _more_accepted,
-        ),
+        Claim("more-accepted", Size(more_accepted), _more_accepted),
         *(
             Claim(
                 f"{column}-{size}",
-                f"Tokens {column} with {f'the {size} MB' if size else 'no static'} cache",
                 Exact(theirs(column, "precheck", size)),
                 partial(_count, column, size),
                 "count",
@@ -168,37 +147,11 @@ def claims() -> list[Claim]:
             for size in (0, FULL_MB)
             for column in ("drafted", "accepted")
         ),
-        Claim(
-            "baseline-drafted",
-            "Tokens drafted by the baseline, whose ties follow hash order",
-            Exact(theirs("drafted", "baseline", 0)),
-            never(ties),
-            "count",
-        ),
-        Claim(
-            "single-follower",
-            "Most 2-grams have a single follower",
-            Size(figures["single_follower_share"], line=0.5),
-            _single_share,
-            "share",
-        ),
+        Claim("baseline-drafted", Exact(theirs("drafted", "baseline", 0)), never(ties), "count"),
+        Claim("single-follower", single, _single_share, "share"),
         *(
-            Claim(
-                name.replace("_", "-"),
-                text,
-                Exact(figures[name]),
-                partial(_follower_count, name),
-                "count",
-            )
-            for name, text in [
-                ("ngrams", "2-grams in WikiText-103"),
-                ("max_followers", "Followers of WikiText-103's widest 2-gram"),
-            ]
+            Claim(id, Exact(figures[name]), partial(_follower_count, name), "count")
+            for id, name in [("ngrams", "ngrams"), ("max-followers", "max_followers")]
         ),
-        Claim(
-            "build-memory",
-            "llama.cpp takes many times the text's size in memory to build a cache of 25 MB",
-            Size(build_peak_mb / SMALLEST_MB),
-            stock_build_memory,
-        ),
+        Claim("build-memory", Size(build_peak_mb / SMALLEST_MB), stock_build_memory),
     ]

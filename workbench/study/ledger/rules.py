@@ -9,8 +9,9 @@ from workbench.core import statistics
 REPRODUCED = "reproduced"
 SAME_DIRECTION = "same direction"
 NOT_REPRODUCED = "not reproduced"
+UNDECIDED = "undecided"
 NOT_TESTABLE = "not testable here"
-VERDICTS = (REPRODUCED, SAME_DIRECTION, NOT_REPRODUCED, NOT_TESTABLE)
+VERDICTS = (REPRODUCED, SAME_DIRECTION, NOT_REPRODUCED, UNDECIDED, NOT_TESTABLE)
 
 CLOSE = 0.25
 EQUAL = 0.10
@@ -22,6 +23,7 @@ class Finding(statistics.Estimate):
 
     note: str = ""
     basis: str = "measured"
+    doubt: str = ""  # Why no rule can decide from it.
 
 
 # Writes a value in the unit of its claim.
@@ -35,9 +37,8 @@ def _on_side(ours: Finding, line: float, above: bool) -> bool:
 
 def _not_on_side(ours: Finding, line: float) -> tuple[str, str]:
     if ours.side_of(line) == "cannot tell" and ours.low != ours.high:
-        return NOT_TESTABLE, "Undecided: our interval lies on both sides of the line."
-    reason = "We see no effect." if ours.value == line else "Ours is on the other side of the line."
-    return NOT_REPRODUCED, reason
+        return UNDECIDED, "Our runs vary too much to show which way it goes."
+    return NOT_REPRODUCED, "We see no effect." if ours.value == line else ""
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,15 @@ class Size:
         below, above = (CLOSE * min(abs(end - self.line), abs(end)) for end in (low, high))
         return low - below, high + above
 
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return self.line, *self.close
+
     def words(self, show: Show) -> str:
         side = "above" if self.value > self.line else "below"
         return (
-            f"Same direction if wholly {side} the line at {show(self.line)}; "
-            f"reproduced if also from {' to '.join(map(show, self.close))}."
+            f"A result clearly {side} {show(self.line)} counts as the same direction, "
+            f"and as reproduced if it is from {' to '.join(map(show, self.close))}."
         )
 
     def judge(self, ours: Finding) -> tuple[str, str]:
@@ -72,8 +77,8 @@ class Size:
         if _on_side(ours, self.line, self.value > self.line):
             return (REPRODUCED if least <= ours.value <= most else SAME_DIRECTION), ""
         verdict, reason = _not_on_side(ours, self.line)
-        if verdict == NOT_TESTABLE and (ours.ends[1] < least or most < ours.ends[0]):
-            reason += " It does rule out an effect of the published size."
+        if verdict == UNDECIDED and (ours.ends[1] < least or most < ours.ends[0]):
+            reason += " They do rule out an effect of the published size."
         return verdict, reason
 
 
@@ -86,9 +91,13 @@ class Direction:
     line: float = 1
     published: None = None
 
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return (self.line,)
+
     def words(self, show: Show) -> str:
         side = "above" if self.above else "below"
-        return f"Reproduced if wholly {side} the line at {show(self.line)}."
+        return f"A result clearly {side} {show(self.line)} counts as reproduced."
 
     def judge(self, ours: Finding) -> tuple[str, str]:
         if _on_side(ours, self.line, self.above):
@@ -108,24 +117,18 @@ class Equal:
         return self.value, self.value
 
     @property
-    def close(self) -> tuple[float, float]:
+    def edges(self) -> tuple[float, ...]:
         return (1 - EQUAL) * self.value, (1 + EQUAL) * self.value
 
     def words(self, show: Show) -> str:
-        return (
-            f"Reproduced if wholly from {' to '.join(map(show, self.close))}; "
-            "same direction if our value is, but not its interval."
-        )
+        return f"A result clearly from {' to '.join(map(show, self.edges))} counts as reproduced."
 
     def judge(self, ours: Finding) -> tuple[str, str]:
-        (low, high), (least, most) = ours.ends, self.close
+        (low, high), (least, most) = ours.ends, self.edges
         if least <= low and high <= most:
             return REPRODUCED, ""
-        wide = f"the interval allows a gap of over {EQUAL:.0%}."
-        if least <= ours.value <= most:
-            return SAME_DIRECTION, f"Our value agrees, but {wide}"
         if low <= most and least <= high:
-            return NOT_TESTABLE, f"Undecided: as well as the claim, {wide}"
+            return UNDECIDED, f"Our runs allow the claim, but also a gap of over {EQUAL:.0%}."
         return NOT_REPRODUCED, ""
 
 
@@ -140,12 +143,17 @@ class Exact:
     def published(self) -> tuple[float, float]:
         return self.value, self.value
 
+    @property
+    def edges(self) -> tuple[float, ...]:
+        return (self.value,)
+
     def words(self, show: Show) -> str:
-        return f"Reproduced if exactly {show(self.value)}."
+        return f"Only exactly {show(self.value)} counts as reproduced."
 
     def judge(self, ours: Finding) -> tuple[str, str]:
         return (REPRODUCED if ours.value == self.value else NOT_REPRODUCED), ""
 
 
-# Each has a `name`, a `published` range or None, its `words`, and `judge` for a verdict and why.
+# Each has a `name`, a `published` range or None, the `edges` at which its verdict changes, its
+# `words`, and `judge` for a verdict and why.
 Rule = Size | Direction | Equal | Exact
