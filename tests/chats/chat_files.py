@@ -90,6 +90,148 @@ _SHAREGPT = [
     {"from": "observation", "value": RESULT},
     {"from": "gpt", "value": ANSWER},
 ]
+_THINKS = {"type": "thinking", "thinking": THOUGHT}
+USES = {"type": "tool_use", "id": "c1", "name": "tides", "input": json.loads(ARGUMENTS)}
+RETURNS = {
+    "type": "tool_result",
+    "tool_use_id": "c1",
+    "content": [{"type": "text", "text": RESULT}],
+}
+ITEMS = [
+    {"type": "message", "role": "user", "content": [{"type": "input_text", "text": ASK}]},
+    {"type": "reasoning", "summary": [], "content": [{"type": "reasoning_text", "text": THOUGHT}]},
+    {"type": "function_call", "call_id": "c1", **CALL["function"]},
+    {"type": "function_call_output", "call_id": "c1", "output": RESULT},
+    {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": ANSWER}]},
+]
+
+
+def text(words):
+    return {"type": "text", "text": words}
+
+
+def claude_line(uuid, parent, role, content, answer=None, **more):
+    message = {"role": role, "content": content, "id": answer}
+    return {"type": role, "uuid": uuid, "parentUuid": parent, "message": message, **more}
+
+
+def codex_lines(*items):
+    rows = [one if "payload" in one else {"type": "response_item", "payload": one} for one in items]
+    return lines({"type": "session_meta", "payload": {"cwd": "/"}}, *rows)
+
+
+def pi_lines(*entries):
+    rows = [{"type": "message", "message": one} if "role" in one else one for one in entries]
+    linked = ({"id": f"e{at}", "parentId": f"e{at - 1}"} | one for at, one in enumerate(rows))
+    return lines({"type": "session", "version": 3, "id": "s", "cwd": "/"}, *linked)
+
+
+def opencode_message(number, role, *parts, **info):
+    info |= {"id": f"msg_{number}", "role": role, "time": {"created": number}}
+    return {"info": info, "parts": list(parts)}
+
+
+def opencode_tool(**times):
+    state = {"status": "completed", "input": USES["input"], "output": RESULT, "time": times}
+    return {"type": "tool", "tool": "tides", "callID": "c1", "state": state}
+
+
+def events(*chunks):
+    return "".join(f"data: {json.dumps(one)}\r\n\r\n" for one in chunks) + "data: [DONE]\r\n"
+
+
+def _openai_streams():
+    def deltas(*each):
+        return events(*({"choices": [{"index": 0, "delta": one}]} for one in each), {"choices": []})
+
+    opening = {"index": 0, "id": "c1", "function": {"name": "tides", "arguments": ARGUMENTS[:5]}}
+    rest = {"index": 0, "function": {"arguments": ARGUMENTS[5:]}}
+    first = deltas(
+        {"role": "assistant", "content": None},
+        *({"reasoning_content": piece} for piece in (THOUGHT[:4], THOUGHT[4:])),
+        *({"tool_calls": [one]} for one in (opening, rest)),
+    )
+    return lines(
+        {"request": {"body": json.dumps({"messages": MESSAGES[:1]})}, "response": first},
+        {"request": {"messages": MESSAGES[:3]}, "response": {"status_code": 503, "body": "Busy"}},
+        {"request": {"messages": MESSAGES[:3]}, "response": {"body": deltas({"content": ANSWER})}},
+    )
+
+
+def _anthropic_streams():
+    def block(index, start, *deltas):
+        yield {"type": "content_block_start", "index": index, "content_block": start}
+        yield from ({"type": "content_block_delta", "index": index, "delta": one} for one in deltas)
+
+    first = events(
+        *block(0, _THINKS | {"thinking": ""}, {"thinking": THOUGHT}, {"signature": "x"}),
+        *block(1, USES | {"input": {}}, *({"partial_json": one} for one in ARGUMENTS)),
+    )
+    later = [{"role": "assistant", "content": [USES]}, {"role": "user", "content": [RETURNS]}]
+    second = events(*block(0, text(""), {"text": ANSWER}))
+    return lines(
+        {"request": {"messages": MESSAGES[:1]}, "response": {"input_tokens": 9}},
+        {"request": {"messages": MESSAGES[:1]}, "response": {"body_raw": first}},
+        {"request": {"messages": MESSAGES[:1] + later}, "response": {"body_raw": second}},
+    )
+
+
+def _continue():
+    state = {"toolCallId": "c1", "output": [{"name": "Tides", "content": RESULT}]}
+    items = [
+        {"message": {"role": "user", "content": [text(ASK)]}},
+        {"message": {"role": "thinking", "content": THOUGHT}},
+        {"message": {"role": "assistant", "toolCalls": [CALL]}, "toolCallStates": [state]},
+        {"message": {"role": "tool", "content": RESULT, "toolCallId": "c1"}},
+        {"message": MESSAGES[3]},
+    ]
+    return {"sessionId": "s", "history": [one | {"contextItems": []} for one in items]}
+
+
+def _claude_ai():
+    messages = [
+        {"sender": "human", "text": ASK, "content": []},
+        {"sender": "assistant", "text": ANSWER, "content": [_THINKS, USES, RETURNS, text(ANSWER)]},
+    ]
+    nodes = _tree(messages, {"sender": "assistant", "text": RETRY}, "parent_message_uuid")
+    listed = [one | {"uuid": one["id"]} for one in nodes]
+    return [{"current_leaf_message_uuid": "m1", "chat_messages": listed}]
+
+
+def _llm():
+    row = {"conversation_id": "a", "prompt": "", "response": "", "system": None}
+    calls = [{"id": 1, "tool_call_id": "c1", "name": "tides", "arguments": USES["input"]}]
+    results = [{"tool_call_id": "c1", "output": RESULT}]
+    return [
+        row | {"datetime_utc": "2", "tool_results": results, "response": ANSWER},
+        row | {"datetime_utc": "1", "prompt": ASK, "reasoning": THOUGHT, "tool_calls": calls},
+    ]
+
+
+OPENCODE = [
+    opencode_message(1, "user", text(ASK), text(RETRY) | {"ignored": True}),
+    opencode_message(
+        2,
+        "assistant",
+        {"type": "step-start"},
+        text(THOUGHT) | {"type": "reasoning"},
+        opencode_tool(),
+    ),
+    opencode_message(3, "assistant", text(ANSWER), {"type": "step-finish"}),
+]
+_STATE = {"status": "completed", "input": USES["input"], "content": [text(RESULT)]}
+OPENCODE_2 = [
+    {"type": "user", "text": ASK},
+    {"type": "model-switched"},
+    {
+        "type": "assistant",
+        "content": [
+            {"type": "reasoning", "text": THOUGHT},
+            {"type": "tool", "id": "c1", "name": "tides", "state": _STATE},
+        ],
+    },
+    {"type": "assistant", "content": [text(ANSWER)]},
+]
 _REPLY = {"choices": [{"message": MESSAGES[3]}]}
 FILES = {
     "openai.jsonl": lines({"messages": MESSAGES}),
@@ -108,4 +250,54 @@ FILES = {
     "conversations.json": json.dumps(_chatgpt(), indent=1),
     "open-webui.json": json.dumps(_open_webui()),
     "lm-studio.conversation.json": json.dumps(_lm_studio()),
+    "claude-code.jsonl": lines(
+        {"type": "file-history-snapshot"},
+        claude_line("u", None, "user", ASK),
+        claude_line("x", "u", "assistant", [text(RETRY)], "m0"),
+        claude_line("a", "u", "assistant", [_THINKS], "m1"),
+        claude_line("b", "a", "assistant", [USES], "m1"),
+        claude_line("r", "b", "user", [RETURNS], toolUseResult=RETRY),
+        claude_line("e", "r", "assistant", [text(RETRY)], "m2", isApiErrorMessage=True),
+        {"type": "a-later-invention"},
+        claude_line("c", "e", "assistant", [text(ANSWER)], "m3"),
+    ),
+    "rollout.jsonl": codex_lines(
+        {"role": "user", "content": RETRY},
+        {"type": "event_msg", "payload": {"type": "thread_rolled_back", "num_turns": 1}},
+        *ITEMS,
+        {"type": "event_msg", "payload": {"type": "agent_message", "message": ANSWER}},
+        {"type": "ghost_snapshot"},
+    ),
+    "pi.jsonl": pi_lines(
+        MESSAGES[0],
+        {"role": "assistant", "content": [text(RETRY)]},
+        {"type": "model_change", "parentId": "e0"},
+        {"role": "assistant", "content": [_THINKS, USES | {"type": "toolCall"}]},
+        {"role": "toolResult", "toolCallId": "c1", "content": [text(RESULT)]},
+        {"role": "assistant", "content": [], "stopReason": "error"},
+        MESSAGES[3],
+    ),
+    "opencode.json": json.dumps({"info": {}, "messages": OPENCODE}, indent=1),
+    "opencode-2.json": json.dumps({"info": {}, "messages": OPENCODE_2}),
+    "continue.json": json.dumps(_continue(), indent=1),
+    "claude-ai.json": json.dumps(_claude_ai()),
+    "llm.json": json.dumps(_llm(), indent=1),
+    "api_conversation_history.json": json.dumps(
+        [
+            {"role": "user", "content": [text(ASK)]},
+            {"role": "assistant", "content": [_THINKS, USES], "modelInfo": {}},
+            {"role": "user", "content": [RETURNS]},
+            MESSAGES[3],
+        ]
+    ),
+    "items.jsonl": lines(*ITEMS),
+    "responses.jsonl": lines(
+        {"request": {"input": ASK}, "response": {"id": "r1", "output": ITEMS[1:3]}},
+        {
+            "request": {"input": ITEMS[3:4], "previous_response_id": "r1"},
+            "response": events({"type": "response.completed", "response": {"output": ITEMS[4:]}}),
+        },
+    ),
+    "openai-streams.jsonl": _openai_streams(),
+    "anthropic-streams.jsonl": _anthropic_streams(),
 }

@@ -33,5 +33,16 @@ def transcripts(bytewise):
 
 
 @pytest.fixture
+def calls():
+    """For each call in a log: the texts that the model was given, and the one that it wrote."""
+
+    def read(source):
+        found = [call for one in read_log(source).conversations for call in one.calls()]
+        return [([m["content"] for m in one.given], one.answer["content"]) for one in found]
+
+    return read
+
+
+@pytest.fixture
 def answers(transcripts, bytewise):
     return lambda source: [bytewise.decode(one.answer) for one in transcripts(source)]

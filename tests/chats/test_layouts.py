@@ -8,6 +8,7 @@ import pytest
 import workbench as wb
 from tests.chats.chat_files import ANSWER, ARGUMENTS, ASK, FILES, RETRY, THOUGHT, chat, lines
 from workbench.chats import layouts, log_files
+from workbench.chats.template import Template
 from workbench.chats.transcribe import transcribe
 from workbench.chats.workloads import read_log
 from workbench.core.errors import InputError, WorkbenchWarning
@@ -51,6 +52,8 @@ def test_pairs_as_json_csv_and_parquet(save, tmp_path, answers):
         tmp_path / "p.parquet",
         save("p.json", json.dumps([{"instruction": "a", "input": "", "output": 'b, "c"\nd'}])),
         save("p.csv", 'sep=;\nid;Prompt;Response\n1;a;"b, ""c""\nd"\n;;\n'),
+        save("titled.csv", 'Tides, May;;\n;;\nn;prompt;answer\n1;a;"b, ""c""\nd"\n'),
+        save("named.csv", 'prompt,Model answer,expected_answer\na,"b, ""c""\nd",e\n'),
         save("p.txt", 'prompt\tcompletion\na\t"b, ""c""\nd"'),
     ):
         assert answers(path) == ['b, "c"\nd<|im_end|>']
@@ -88,27 +91,32 @@ def test_bad_conversations_are_named_and_the_rest_are_read(save, bytewise):
     assert str(reading).startswith("Read 3 conversations: 3 logged answers, 0 prompts")
 
 
-def test_calls_that_repeat_their_history_count_once(save, answers):
-    calls = chat("a") | {"response": "one"}, chat("a", "one", "b") | {"response": "two"}
-    with pytest.warns(WorkbenchWarning, match="line 1: A later call repeats it"):
-        assert answers(save("calls.jsonl", lines(*calls))) == ["one<|im_end|>", "two<|im_end|>"]
-
-
 @pytest.mark.parametrize(
     ("name", "text", "found"),
     [
         ("t.csv", "city,rain\nOslo,3\n", "Found: city, rain"),
-        ("t.txt", lines({"city": "Oslo"}) * 200, "no log that we know.*Found: city"),
+        ("t.txt", lines({"city": "Oslo"}) * 200, "holds no chats.*Found: city"),
+        (
+            "t.txt",
+            "09:00:01 srv  update: all slots are idle\nslot launch: id 0",
+            "no chats.*console",
+        ),
+        ("t.md", "# Tides\n\n## User\nWhen?\n\n## Assistant\nSoon.", "no chats.*saved as text"),
+        ("t.pdf", "%PDF-1.7\n\xe2", "is a PDF file, and holds no chats"),
+        ("t.gguf", "GGUF\3\0\0\0", "is a GGUF model, and holds no chats"),
+        ("t.jsonl", "GIF89a\1\0", "is an image"),
+        ("t.jsonl", "", "is empty, so it holds no chats"),
+        ("t.csv", "prompt,answer_a,answer_b\nx,y,z", "Rename the one of answer_a, answer_b"),
         ("t.yaml", "- prompt: a", "structured data"),
         (
             "t.jsonl",
             lines({"messages": [chat("a")["messages"][0], {"role": "Al", "text": "b"}]}),
-            "The role 'al' is none of",
+            "role is none of",
         ),
     ],
-    ids=["csv", "json", "yaml", "role"],
+    ids=range(11),
 )
-def test_unknown_structured_data_is_no_prompt(save, name, text, found):
+def test_a_file_without_chats_is_refused_with_its_cause(save, name, text, found):
     with pytest.raises(InputError, match=found):
         read_log(save(name, text))
 
@@ -141,3 +149,49 @@ def test_a_folder_names_what_it_does_not_score(save):
     log = read_log(save("logs/chats.jsonl", lines(chat("a", "b"))).parent)
     assert [(one.workload, one.place) for one in log.entries] == [("logs", "chats.jsonl, line 1")]
     assert [one.place for one in log.left_out] == ["README.md", "old"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Why this?\n09:00:01 srv  update: idle\n09:00:02 srv  update: idle",
+        "User: a\nAI: b\nUser: c\nAI:",
+    ],
+)
+def test_a_prompt_may_quote_a_console_or_a_chat(save, text):
+    assert read_log(save("mine.txt", text)) == read_log({"mine": text})
+
+
+def test_what_is_left_out_is_never_quoted(save, bytewise):
+    secret = "hunter2"
+    rows = [
+        {secret: 1},
+        {"messages": [{"role": "user", "content": "a"}, {"role": secret, "content": "b"}]},
+        {"messages": [secret]},
+        {"messages": [{"role": "user", secret: "a"}]},
+        {"messages": [{"role": "user", "content": {secret: 1}}]},
+        {"mapping": {secret: {"parent": secret}}},
+        {"messages": [{"versions": [], "currentlySelected": secret}]},
+        chat("refuse " + secret, "answer"),
+    ]
+    save("logs/no-header.csv", f"{secret},b\nc,d\n")
+    path = save("logs/log.jsonl", lines(chat("a", "bc"), *rows) + f'{{"{secret}\n')
+    source = "{{ raise_exception(messages[0].content) if 'refuse' in messages[0].content }}"
+    template = Template(source + "{{ messages | map(attribute='content') | join }}")
+    with pytest.warns(WorkbenchWarning) as warned:
+        _, reading = transcribe(read_log(path.parent), bytewise, template)
+    assert len(reading.left_out) == len(rows) + 2
+    assert secret not in f"{reading}{reading.as_json()}{[str(one.message) for one in warned]}"
+
+
+@pytest.mark.parametrize(
+    "as_row", [lambda one: one, lambda one: {"chat": one}], ids=["rows", "export"]
+)
+def test_max_prompts_reads_the_start_of_an_export_that_is_past_the_limit(as_row, save, monkeypatch):
+    monkeypatch.setattr(log_files, "MOST_IN_ALL", 100_000)
+    path = save("all.json", json.dumps([as_row(chat(f"{n}?" * 99, "Yes.")) for n in range(2000)]))
+    with pytest.raises(InputError, match="or max_prompts"):
+        read_log(path)
+    log = read_log(path, max_prompts=20)
+    assert [one.messages[0]["content"] for one in log.entries] == [f"{n}?" * 99 for n in range(20)]
+    assert {one.reason for one in log.left_out} == {"Beyond max_prompts."}

@@ -1,5 +1,6 @@
 """Prompts against llama-server's own, and answers as each kind of template has them written."""
 
+import dataclasses
 import json
 import shutil
 import socket
@@ -12,7 +13,11 @@ import pytest
 
 from tests.chats.chat_files import CALL
 from tests.models import tiny
+from workbench.chats.conversation import Conversation
+from workbench.chats.log import Log
+from workbench.chats.prompts import prompts
 from workbench.chats.template import Template
+from workbench.chats.transcribe import transcribe
 from workbench.core.errors import InputError
 from workbench.text.gguf_metadata import read_metadata
 
@@ -185,3 +190,90 @@ def test_a_failing_template_is_an_input_error(template, complaint):
 def test_malformed_messages(messages):
     with pytest.raises(InputError, match="list of messages"):
         render("", messages)
+
+
+REFUSE = "{% for m in messages %}{% if TEST %}{{ raise_exception('No') }}{% endif %}{% endfor %}"
+FUSSY = {
+    "one system": REFUSE.replace("TEST", "m.role == 'system' and not loop.first") + MAPPING,
+    "in turn": REFUSE.replace(
+        "TEST", "m.role == 'user' and loop.previtem and loop.previtem.role in ('user', 'tool')"
+    )
+    + MAPPING,
+    "user first": REFUSE.replace("TEST", "m.role == 'assistant' and loop.first") + MAPPING,
+    "one call": REFUSE.replace("TEST", "(m.tool_calls or []) | length > 1") + MAPPING,
+    "first call": MAPPING.replace("m.tool_calls or []", "(m.tool_calls or [])[:1]"),
+    "no tools": "{{ tools[0].function.missing.key if tools }}" + MAPPING,
+    "no documents": REFUSE.replace("TEST", "m.role == 'document'") + MAPPING,
+}
+
+
+@pytest.mark.parametrize("name", FUSSY)
+def test_a_sequence_that_a_template_refuses_is_adapted_and_nothing_is_dropped(name, bytewise):
+    def call(word, arguments):
+        return {"id": word, "function": {"name": "tides", "arguments": arguments}}
+
+    def says(role, word):
+        return {"role": role, "content": word}
+
+    both = [call("a", '{"port": "alpha"}'), call("b", "beta, which is no JSON")]
+    messages = [
+        *(says("system", "one"), says("developer", "two"), says("assistant", "three")),
+        *(says("user", "four"), says("document", "five"), says("user", "six")),
+        says("assistant", "seven") | {"tool_calls": both},
+        *(
+            says("tool", "eight"),
+            says("tool", "nine"),
+            says("user", "ten"),
+            says("system", "eleven"),
+        ),
+        says("assistant", "twelve"),
+    ]
+    log = Log([Conversation(messages, tools=TOOLS)], [])
+    _, calling, last = transcribe(log, bytewise, template(FUSSY[name]))[0]
+    assert all(word in bytewise.decode(calling.answer) for word in ("seven", "alpha", "beta"))
+    wanted = [one["content"] for one in messages[:-1]] + ["alpha", "beta"]
+    assert [word for word in wanted if word not in bytewise.decode(last.prompt)] == []
+
+
+def test_past_reasoning_is_kept_as_llama_server_keeps_it():
+    keeping = template("{{ preserve_thinking }} {{ clear_thinking }} {{ enable_thinking }}")
+    assert keeping.prompt("Q") == "True False True"
+    variables = '{"preserve_reasoning": false, "enable_thinking": false}'
+    assert dataclasses.replace(keeping, variables=variables).prompt("Q") == "False True False"
+
+
+SINCE_THE_USER = (
+    "{% set last = namespace(at=0) %}{% for m in messages if true %}{% if m.role == 'user' %}"
+    "{% set last.at = loop.index %}{% endif %}{% endfor %}"
+) + MAPPING.replace(
+    "{{ m.content }}", "{{ m.reasoning_content if loop.index > last.at }}{{ m.content }}"
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "is_linear"),
+    [
+        (MAPPING, True),
+        (SINCE_THE_USER, True),
+        (MAPPING.replace("[{{", "[{{ loop.index }}{{"), False),
+    ],
+    ids=["plain", "drops reasoning", "numbers"],
+)
+def test_a_long_chat_gets_its_prompts_without_rendering_each_whole(source, is_linear, monkeypatch):
+    def turn(number):
+        yield ASK | {"content": f"Q{number}"}
+        for step in range(19):
+            yield from (CALLED | {"reasoning_content": f"why {number} {step}"}, USING[2])
+        yield THOUGHT
+
+    calls = list(Conversation([one for number in range(6) for one in turn(number)]).calls())
+    wanted = [template(source).prompt(call.given) for call in calls]
+    sizes, prompt = [], Template.prompt
+
+    def counting(self, messages, *tools, **options):
+        sizes.append(len(messages))
+        return prompt(self, messages, *tools, **options)
+
+    monkeypatch.setattr(Template, "prompt", counting)
+    assert list(prompts(template(source), calls, thinking=True)) == wanted
+    assert (sum(sizes) < sum(call.length for call in calls) / 5) == is_linear

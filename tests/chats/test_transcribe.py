@@ -9,6 +9,7 @@ import workbench as wb
 from tests.chats import chat_files
 from tests.chats.chat_files import chat, lines
 from tests.models.tiny import END
+from workbench.chats.template import Template
 from workbench.chats.transcribe import fitting, transcribe
 from workbench.chats.transcript import Transcript, in_turn
 from workbench.chats.workloads import read_log
@@ -108,6 +109,16 @@ def test_long_chats_keep_their_ids(trained):
     for at, one in enumerate(log):
         assert one.prompt == tuple(tokenizer.encode("\n\n".join(texts[: 2 * at + 1])))
     assert "no chat template" in str(reading)
+
+
+def test_a_history_that_is_rewritten_from_its_start_keeps_its_ids(save, transcripts, bytewise):
+    texts = [f"é {at} " * 900 for at in range(12)]
+    rows = [
+        chat(*texts[:at]) | {"system": f"At {at}", "response": texts[at]} for at in range(1, 12, 2)
+    ]
+    path, template = save("log.jsonl", lines(*rows)), Template.of_tokenizer(bytewise)
+    for one, call in zip(transcripts(path), read_log(path).entries[0].calls(), strict=True):
+        assert one.prompt == tuple(bytewise.encode(template.prompt(call.given), add_special=True))
 
 
 def test_the_prompts_of_a_long_chat_hold_their_history_once(transcripts):

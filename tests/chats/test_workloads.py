@@ -85,12 +85,35 @@ def test_a_bad_file_is_refused_with_the_place(tmp_path, content, message):
 
 def test_an_unknown_name_lists_the_known_ones():
     with pytest.raises(InputError, match="nor one of the workloads code-editing, copying"):
-        read_log("Please summarise this. " * 99)
+        read_log("summarise" * 99)
 
 
-def test_a_list_of_prompts_works_and_a_mistyped_path_does_not():
+def test_a_list_of_prompts_works_and_a_mistyped_path_does_not(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "old chats.json").touch()
     prompts = ["Explain tides, please.", "Hello", "潮汐を説明して"]
     assert read_log(prompts) == read_log({"prompts": prompts})
-    for typo in ("my chats.jsonl", "~/no such folder", "code-editin", "logs/old chats"):
+    for typo in (
+        "my chats.jsonl",
+        "~/no such folder",
+        "code-editin",
+        "logs/old chats",
+        "old chat.json",
+        "/no/such folder/a.csv",
+    ):
         with pytest.raises(InputError, match="is not a file"):
             read_log([prompts[0], typo])
+
+
+@pytest.mark.parametrize(
+    "prompt",
+    [
+        *("Write a README for setup.py", "Tell me about Node.js", "/no_think Add 2 and 2"),
+        *("Fix package.json", "TCP/IP explained", "Review src/main.rs", "/etc/hosts explained"),
+        *("./configure fails, why?", "Write a parser for events.jsonl", "Long words. " * 999),
+    ],
+    ids=range(10),
+)
+def test_a_prompt_is_not_taken_for_a_path(prompt):
+    assert read_log(prompt) == read_log([prompt]) == read_log({"prompts": [prompt]})

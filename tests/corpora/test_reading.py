@@ -195,7 +195,7 @@ def test_json_lines_as_people_paste_them(file, read, small_blocks):
         (lines_of({"text": "a"}) * 40 + '{"text": "cut', None, "line 41: It is not JSON"),
         (lines_of({"a": "x", "b": "y"}), None, "column= with one or more of: a, b"),
         (lines_of({"a": "x"}), "b", "no column 'b'"),
-        (lines_of({"text": 7}), None, "line 1, holds 7"),
+        (lines_of({"text": 7}), None, "line 1, holds a value of type int"),
         (lines_of({"text": None}), None, "empty"),
     ],
     ids=["cut", "ambiguous", "absent", "number", "null"],

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from workbench.core.errors import InputError
 
@@ -10,6 +10,27 @@ from workbench.core.errors import InputError
 Message = dict[str, Any]
 # What a user may give as a prompt.
 Messages = str | Sequence[Mapping[str, Any]]
+
+
+class Call(NamedTuple):
+    """The model was given the first `length` messages of `context`, which later calls share."""
+
+    context: list[Message]
+    length: int
+    answer: Message
+    tools: Sequence[Any] = ()
+
+    @property
+    def given(self) -> list[Message]:
+        return self.context[: self.length]
+
+
+class Request(NamedTuple):
+    """What a row says of itself, if it may be one of an API's calls and repeat other rows."""
+
+    is_call: bool = False  # it has a reply beside its messages, even if that is an error
+    reply_id: str | None = None
+    follows: str | None = None  # the reply whose history the server kept
 
 
 @dataclass(frozen=True)
@@ -22,19 +43,21 @@ class Conversation:
     tools: Sequence[Any] = ()
     scripted: bool = False  # every message is a question, asked after the last one's answer
     begun: str = ""  # how each generated answer is made to start
-    is_call: bool = False  # one call of an API, whose history an earlier row may hold too
+    # Needed where an answer's history is not simply all the messages before it.
+    known_calls: Sequence[Call] | None = field(default=None, repr=False)
+    request: Request | None = field(default=None, compare=False)
 
-    def calls(self) -> Iterator[tuple[list[Message], Message]]:
-        """For each logged answer, what the model was given and what it wrote.
-
-        A greeting that opens the chat answers nothing, so it is only context.
-        """
+    def calls(self) -> Iterator[Call]:
+        """A greeting that opens the chat answers nothing, so it is only context."""
+        if self.known_calls is not None:
+            yield from self.known_calls
+            return
         asked = False
         for at, message in enumerate(self.messages):
             if message["role"] != "assistant":
                 asked = True
             elif asked:
-                yield self.messages[:at], message
+                yield Call(self.messages, at, message, self.tools)
 
     @property
     def logged(self) -> bool:
@@ -45,14 +68,24 @@ class Conversation:
         """What is said before each answer that is to be generated."""
         return [[message] for message in self.messages] if self.scripted else [self.messages]
 
-    def texts(self) -> Iterator[str]:
-        for message in self.messages:
-            yield from filter(None, (message.get("reasoning_content"), message["content"]))
-            yield from (call["function"]["arguments"] for call in message.get("tool_calls", ()))
-
     @property
     def characters(self) -> int:
-        return sum(map(len, self.texts()))
+        return sum(map(characters_in, self.messages))
+
+
+def texts_of(message: Message) -> tuple[str, ...]:
+    arguments = (call["function"]["arguments"] for call in message.get("tool_calls", ()))
+    return message.get("reasoning_content", ""), message["content"], *arguments
+
+
+def characters_in(message: Message) -> int:
+    return sum(map(len, texts_of(message)))
+
+
+def identity(message: Message) -> tuple[Any, ...]:
+    """Equal for two copies of a message."""
+    calls = ((call["id"], call["function"]["name"]) for call in message.get("tool_calls", ()))
+    return message["role"], str(message.get("tool_call_id")), *calls, *texts_of(message)
 
 
 def as_messages(messages: Messages) -> list[Message]:

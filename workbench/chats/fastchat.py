@@ -97,7 +97,7 @@ def answers_alone(row: Row) -> Row:
     return Row(row.place, {"turns": turns}) if (turns := _answer_turns(row.value)) else row
 
 
-def as_tasks(found: list[Conversation | LeftOut], name: str | None) -> list[Conversation | LeftOut]:
+def as_tasks(found: list[Any], name: str | None) -> list[Any]:
     """Spec-Bench's tasks are workloads. Any other categories join under `name`, if it is given."""
     categories = {one.workload for one in found if isinstance(one, Conversation)}
     if categories & _SPEC_BENCH and categories <= _SPEC_BENCH | _MT_BENCH:

@@ -1,155 +1,213 @@
-"""The layouts in which people keep chats, and how a file's rows become conversations."""
+"""The table of the layouts in which people keep chats, and how a file's rows are read by it."""
 
 import dataclasses
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from workbench.chats import programs
-from workbench.chats.conversation import Conversation, Message
-from workbench.chats.messages import REASONING_KEYS, fields_of, first_of, parsed, read_messages
-from workbench.chats.programs import Fields
-from workbench.chats.reading import LeftOut
+from workbench.chats import agents, generic, programs
+from workbench.chats.conversation import Conversation, characters_in
+from workbench.chats.events import conversations
+from workbench.chats.messages import ITEMS, Fields, UnreadableError, whole_characters
+from workbench.chats.reading import NO_ANSWER, LeftOut
 from workbench.text.rows import Damaged, Row
-from workbench.text.vocabulary import has_surrogates, without_surrogates
 
-# Tokenising takes some 25 bytes a character, and no model's context holds more than this.
+# Of one prompt. Tokenising takes some 25 bytes a character, and no model's context holds more.
 MOST_CHARACTERS = 4_000_000
-
-_MESSAGES = ("messages", "conversations", "conversation", "chat")
-_PROMPTS = ("prompt", "instruction", "question", "query", "problem", "input", "user", "human")
-_ANSWERS = (
-    *("completion", "response", "output", "answer", "assistant", "reply", "chosen", "solution"),
-    *("generation", "generated_text", "target", "choices"),
-)
-HEADINGS = (*_MESSAGES, *_PROMPTS, *_ANSWERS, "turns")
 NO_LAYOUT = (
     'Expected a list of messages as "messages", a "prompt" with or without its "response", '
-    "or a chat program's export."
+    "or a program's own log."
 )
-
-
-def _is_turns(row: Fields) -> bool:
-    turns = parsed(row.get("turns"))
-    if not isinstance(turns, list) or not turns:
-        return False
-    return all(isinstance(turn, str) and turn for turn in turns)
-
-
-def _turns(row: Fields) -> Conversation:
-    questions = [{"role": "user", "content": text} for text in parsed(row["turns"])]
-    if len(questions) == 1 and _answer(row):
-        return Conversation(_asked(row, questions) + read_messages(_answer(row)))
-    return Conversation(questions, scripted=True)
-
-
-def _listed(row: Fields) -> Any:
-    return parsed(first_of(row, _MESSAGES)) or parsed(row.get("turns"))
-
-
-def _is_messages(row: Fields) -> bool:
-    return isinstance(_listed(row), list)
-
-
-def _messages(row: Fields) -> Conversation:
-    """With an answer beside the messages, the row is one call of an API."""
-    asked, answer = _asked(row, _listed(row)), _answer(row)
-    if answer and asked[-1]["role"] != "assistant":
-        return Conversation(asked + read_messages(answer), is_call=True)
-    return Conversation(asked)
-
-
-def _is_pair(row: Fields) -> bool:
-    prompt = first_of(row, _PROMPTS)
-    if isinstance(prompt, list):
-        return all(isinstance(message, dict) for message in prompt)
-    return isinstance(prompt, str) and bool(prompt.strip())
-
-
-def _pair(row: Fields) -> Conversation:
-    prompt = first_of(row, _PROMPTS)
-    if isinstance(prompt, str):
-        extra = [row.get(key) for key in ("input", "context") if row.get(key) != prompt]
-        text = "\n\n".join([prompt, *(one for one in extra if one and isinstance(one, str))])
-        prompt = [{"role": "user", "content": text}]
-    asked = _asked(row, prompt)
-    answered = asked[-1]["role"] == "assistant"
-    return Conversation(asked if answered else asked + read_messages(_answer(row)))
-
-
-def _export(messages_in: Callable[[Fields], Iterable[Any]]) -> Callable[[Fields], Conversation]:
-    return lambda row: Conversation(_with_text(messages_in(row)))
+_CLAUDE_NOTES = re.compile(r"summary|file-history-snapshot|queue-operation")
 
 
 class Layout(NamedTuple):
-    fits: Callable[[Fields], bool]
-    read: Callable[[Fields], Conversation]
+    """`read` gives a Conversation, or a program's events. It may raise anything on a damaged row.
+
+    A layout with `opens` spreads a chat over rows, and `read` gets them all, from one that opens.
+    """
+
+    name: str
+    fits: Callable[[Fields], object]
+    read: Callable[[Any], Any]
+    opens: Callable[[Fields], object] | None = None
 
 
-# The first that fits reads a row. A program's export comes before the layouts that it resembles.
-EXPORTS = {
-    "ChatGPT": Layout(programs.is_chatgpt, _export(programs.chatgpt)),
-    "llama-server": Layout(programs.is_llama_server, _export(programs.llama_server)),
-    "Open WebUI": Layout(programs.is_open_webui, _export(programs.open_webui)),
-    "LM Studio": Layout(programs.is_lm_studio, _export(programs.lm_studio)),
-    "SWE-agent": Layout(programs.is_swe_agent, _export(programs.swe_agent)),
-}
-LAYOUTS = EXPORTS | {
-    "questions in turns": Layout(_is_turns, _turns),
-    "messages": Layout(_is_messages, _messages),
-    "prompt and response": Layout(_is_pair, _pair),
-}
+def _has(*keys: str) -> Callable[[Fields], bool]:
+    return lambda row: all(key in row for key in keys)
 
 
-def read_conversation(row: Row) -> Conversation | LeftOut:
-    """Its workload is the row's category, if it has one."""
+def _of_type(kind: str) -> Callable[[Fields], bool]:
+    return lambda row: row.get("type") == kind
+
+
+def _lists(key: str, *inner: str) -> Callable[[Fields], bool]:
+    """Whether the first or second item of the list under `key` has any of the keys `inner`."""
+
+    def fits(row: Fields) -> bool:
+        items = row[key][:2] if isinstance(row.get(key), list) else []
+        return any(isinstance(one, dict) and not one.keys().isdisjoint(inner) for one in items)
+
+    return fits
+
+
+def _is_claude_code(row: Fields) -> bool:
+    is_note = "sessionId" in row or _CLAUDE_NOTES.fullmatch(str(row.get("type")))
+    return "type" in row and bool("parentUuid" in row or is_note)
+
+
+def _is_pi(row: Fields) -> bool:
+    return "cwd" in row if row.get("type") == "session" else _has("type", "id", "parentId")(row)
+
+
+def _opens_sillytavern(row: Fields) -> bool:
+    return "mes" not in row and ("chat_metadata" in row or "character_name" in row)
+
+
+def _is_sillytavern(row: Fields) -> bool:
+    return _has("mes", "is_user")(row) or (_opens_sillytavern(row) and "user_name" in row)
+
+
+def _is_llm(row: Fields) -> bool:
+    return _has("conversation_id", "prompt", "response", "datetime_utc")(row)
+
+
+def _is_cline(row: Fields) -> bool:
+    return "ui_messages" in row or _lists("messages", "modelInfo", "metrics")(row)
+
+
+def _is_open_webui(row: Fields) -> bool:
+    if isinstance(chat := row.get("chat"), dict):
+        return isinstance(chat.get("history"), dict) or "messages" in chat
+    return isinstance(row.get("history"), dict)
+
+
+def _is_opencode_2(row: Fields) -> bool:
+    return "info" in row and _lists("messages", "type")(row)
+
+
+# The first that fits reads a row, so a program comes before the general layouts that it resembles.
+PROGRAMS = (
+    Layout("Claude Code", _is_claude_code, agents.claude_code, opens=lambda _: False),
+    Layout("Codex", _has("type", "payload"), agents.codex, opens=_of_type("session_meta")),
+    Layout("pi", _is_pi, agents.pi, opens=_of_type("session")),
+    Layout("opencode", _lists("messages", "info"), agents.opencode),
+    Layout("opencode 2", _is_opencode_2, agents.opencode_2),
+    Layout("Continue", _lists("history", "contextItems", "message"), agents.continue_dev),
+    Layout("Cline", _is_cline, agents.cline),
+    Layout("SWE-agent", _has("history", "trajectory"), programs.swe_agent),
+    Layout("llama-server", _of_type("session"), programs.llama_server_lines, _of_type("session")),
+    Layout("llama-server", _has("conv", "messages"), programs.llama_server),
+    Layout("SillyTavern", _is_sillytavern, programs.sillytavern, opens=_opens_sillytavern),
+    Layout("llm", _is_llm, programs.llm, opens=lambda _: False),
+    Layout("Claude.ai", _has("chat_messages"), programs.claude_ai),
+    Layout("ChatGPT", lambda row: isinstance(row.get("mapping"), dict), programs.chatgpt),
+    Layout("Open WebUI", _is_open_webui, programs.open_webui),
+    Layout("LM Studio", _lists("messages", "versions"), programs.lm_studio),
+)
+LAYOUTS = (
+    *PROGRAMS,
+    Layout("questions in turns", generic.is_turns, generic.turns),
+    Layout("messages, or an API's call", generic.is_messages, generic.messages),
+    Layout("prompt and response", generic.is_pair, generic.pair),
+)
+
+
+class Session(NamedTuple):
+    """The value of a row that stands for all the rows of one session."""
+
+    layout: Layout
+    rows: list[Fields]
+
+
+def session_layout(value: object) -> Layout | None:
+    if not isinstance(value, dict):
+        return None
+    return next((one for one in PROGRAMS if one.opens and one.fits(value)), None)
+
+
+def is_programs(value: object) -> bool:
+    if not isinstance(value, dict):
+        return isinstance(value, Session)
+    return any(one.fits(generic.unwrapped(value)) for one in PROGRAMS)
+
+
+def read_row(row: Row) -> list[Conversation | LeftOut]:
+    """A conversation's workload is the row's category, if it has one."""
     if isinstance(row.value, Damaged):
-        return LeftOut(*row.value)
+        return [LeftOut(*row.value)]
+    name, category = "a chat", ""
     try:
-        fields = _unwrapped(_whole_characters(row.value))
-        layout = next((one for one in LAYOUTS.values() if one.fits(fields)), None)
-        if layout is None:
-            raise ValueError(f"{NO_LAYOUT} Found: {', '.join(fields) or 'nothing':.200}.")
-        conversation, tools = layout.read(fields), _tools(fields)
-    except ValueError as error:
-        return LeftOut(row.place, str(error))
-    except (LookupError, TypeError, AttributeError, RecursionError) as error:
-        return LeftOut(row.place, f"This chat is damaged ({type(error).__name__}: {error!s:.60}).")
-    if conversation.characters > MOST_CHARACTERS:
-        return LeftOut(row.place, f"A conversation may have up to {MOST_CHARACTERS:,} characters.")
-    category = str(fields.get("category") or "")
-    return dataclasses.replace(conversation, workload=category, place=row.place, tools=tools)
+        value: Any = row.value
+        if isinstance(value, Session):
+            layout, value = value
+        else:
+            value = generic.unwrapped(value)
+            layout, category = _layout_of(value), whole_characters(str(value.get("category") or ""))
+        name, read = f"the layout of {layout.name}", layout.read(value)
+        if isinstance(read, Conversation):
+            found = [read]
+        else:  # A program's log is scored as it stands, and nothing in it is a prompt to answer.
+            found = [one for one in conversations(read) if one.logged]
+    except UnreadableError as error:
+        return [LeftOut(row.place, str(error))]
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return [LeftOut(row.place, f"It is damaged, or differs from {name} as we know it.")]
+    return [_placed(one, category, row.place) for one in found] or [LeftOut(row.place, NO_ANSWER)]
+
+
+def _layout_of(row: Fields) -> Layout:
+    for layout in LAYOUTS:
+        if not layout.opens and layout.fits(row):
+            return layout
+    raise UnreadableError(NO_LAYOUT)
+
+
+def _placed(chat: Conversation, workload: str, place: str) -> Conversation | LeftOut:
+    if chat.characters > MOST_CHARACTERS:
+        contexts = {id(call.context): call.context for call in chat.calls()} or {0: chat.messages}
+        if any(sum(map(characters_in, one)) > MOST_CHARACTERS for one in contexts.values()):
+            return LeftOut(place, f"A prompt may have up to {MOST_CHARACTERS:,} characters.")
+    return dataclasses.replace(chat, workload=workload, place=place)
 
 
 def gathered(rows: Iterable[Row]) -> Iterator[Row]:
     """One row for each chat, where a layout spreads a chat over several."""
-    return _bare_messages(_llama_sessions(rows))
+    return _bare_messages(_sessions(rows))
 
 
-def _llama_sessions(rows: Iterable[Row]) -> Iterator[Row]:
-    """llama-server writes a row for the session, and then one for each message."""
+def _sessions(rows: Iterable[Row]) -> Iterator[Row]:
     session = None
     for row in rows:
-        kind = row.value.get("type") if isinstance(row.value, dict) else None
-        if session and kind == "message":
-            session.value["messages"].append(row.value.get("message"))
+        if session and isinstance(row.value, dict) and _goes_on(session.value.layout, row.value):
+            session.value.rows.append(row.value)
             continue
         if session and not isinstance(row.value, Damaged):
             yield session
             session = None
-        if kind == "session":
-            session = Row(row.place, {"conv": row.value, "messages": []})
+        if layout := session_layout(row.value):
+            session = Row(row.place, Session(layout, [row.value]))
         else:
             yield row
     if session:
         yield session
 
 
+def _goes_on(layout: Layout, row: Fields) -> bool:
+    """Programs keep adding types of row, and those belong to the session too."""
+    assert layout.opens
+    if other := session_layout(row):
+        return other is layout and not layout.opens(row)
+    return "type" in row
+
+
 def _bare_messages(rows: Iterable[Row]) -> Iterator[Row]:
     """Messages that follow each other are a chat, but a line that holds several is a whole one."""
 
     def is_message(row: Row) -> bool:
-        return isinstance(row.value, dict) and {"role", "content"} <= row.value.keys()
+        value = row.value if isinstance(row.value, dict) else {}
+        return {"role", "content"} <= value.keys() or value.get("type") in ITEMS
 
     for bare, run in groupby(rows, is_message):
         if not bare:
@@ -165,64 +223,3 @@ def _bare_messages(rows: Iterable[Row]) -> Iterator[Row]:
                 chat = None
         if chat:
             yield chat
-
-
-def _whole_characters(value: Any) -> Any:
-    """A program that cuts a text short can leave half of an emoji."""
-    if isinstance(value, dict):
-        return {_whole_characters(key): _whole_characters(to) for key, to in value.items()}
-    if isinstance(value, list):
-        return [_whole_characters(item) for item in value]
-    return without_surrogates(value) if isinstance(value, str) and has_surrogates(value) else value
-
-
-def _unwrapped(row: object) -> Fields:
-    if isinstance(row, str):
-        return {"prompt": row}
-    if not isinstance(row, dict):
-        raise ValueError(f"Expected a chat or a prompt, not {row!r:.60}.")
-    fields = fields_of(row)
-    for key in ("request", "body"):  # A proxy's log wraps what was asked.
-        if isinstance(fields.get(key), dict):
-            fields |= fields_of(fields.pop(key))
-    return fields
-
-
-def _tools(row: Fields) -> tuple[Any, ...]:
-    if not isinstance(tools := parsed(row.get("tools")), list):
-        return ()
-    return tuple(
-        one if "function" in one else {"type": "function", "function": one} for one in tools
-    )
-
-
-def _with_text(logged: Iterable[Any]) -> list[Message]:
-    if not (messages := read_messages(logged)):
-        raise ValueError("Expected a list of messages with some text, and this one has none.")
-    return messages
-
-
-def _asked(row: Fields, logged: list[Any]) -> list[Message]:
-    system = {"role": "system", "content": first_of(row, ("system", "system_prompt"))}
-    return _with_text([system, *logged])
-
-
-def _answer(row: Fields) -> list[Any]:
-    """The answer that stands beside a prompt: a text, a message, or an API's whole reply."""
-    answer = first_of(row, _ANSWERS)
-    if isinstance(answer, dict):
-        answer = answer.get("body", answer)
-        answer = answer.get("choices", answer)
-    if isinstance(answer, list) and answer:
-        first = answer[0]
-        if not first or "role" in first:  # a whole chat, which ends in the answer
-            answer = answer[-1]
-        elif isinstance(first, str) or "type" not in first:  # choices, and not one answer's parts
-            answer = first
-    if answer is None:
-        return []
-    if isinstance(answer, dict):
-        return [{"role": "assistant"} | answer.get("message", answer)]
-    content = str(answer) if isinstance(answer, int | float) else answer
-    reasoning = first_of(row, REASONING_KEYS)
-    return [{"role": "assistant", "content": content, "reasoning_content": reasoning}]

@@ -3,83 +3,190 @@
 import dataclasses
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, count, groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
-from workbench.chats import fastchat, layouts
-from workbench.chats.conversation import Conversation
-from workbench.chats.reading import LeftOut
+from workbench.chats import databases, fastchat, folders, generic, layouts
+from workbench.chats.conversation import Conversation, identity, texts_of
+from workbench.chats.plain_text import prompt_in
+from workbench.chats.reading import BEYOND_MAX_PROMPTS, COPIED, NOT_A_SESSION, LeftOut
+from workbench.chats.threads import Threads
 from workbench.chats.transcript import Transcript, read_transcripts
-from workbench.core import store
 from workbench.core.errors import InputError, WorkbenchWarning
+from workbench.core.progress import progress
 from workbench.text import files
 from workbench.text.rows import Damaged, Row, format_of, has_usual_column, named_format, read_rows
 
-MOST_IN_ALL = 40_000_000  # characters, of all the chats that are read together
-_LEFT_OUT_COSTS = 100  # characters, so that a file of damaged rows meets the limit too
+MOST_IN_ALL = 40_000_000  # characters that are kept, of all the chats that are read together
+MOST_WITH_REPEATS = 4_000_000_000  # characters of one file whose rows are each a chat or a call
+_A_ROW_COSTS = 100  # characters, so that a file of damaged or equal rows meets the limit too
 # If this many rows at a file's start are in no layout that we know, neither is the file.
 _ROWS_TO_JUDGE_BY = 100
-_OTHER_DATA = (".yaml", ".yml", ".toml", ".xml", ".html", ".htm", ".ipynb")
 _ABOUT = re.compile(r"(?i)(readme|licen[cs]e)(\.\w+)?")
+_KEYS_FOUND = " Found: "
 
 Found = Conversation | Transcript | LeftOut
+
+
+class _FullError(InputError):
+    """No more can be kept."""
 
 
 class Reader:
     """Reads the files and folders `given`, which share one limit and may answer each other."""
 
-    def __init__(self, given: Sequence[Path]) -> None:
-        self._questions = fastchat.pair_up(file for path in given for file in _entries(path))
-        self._room = MOST_IN_ALL
+    def __init__(self, given: Sequence[Path], max_prompts: int | None = None) -> None:
+        self._contents = {path: folders.contents(path) for path in given}
+        ordinary = (one for one in self._contents.values() if not one.of_a_program)
+        self._questions = fastchat.pair_up(file for one in ordinary for file in one.files)
+        self._max_prompts, self._room = max_prompts, MOST_IN_ALL
+        self._threads, self._found = Threads(), list[tuple[Found | None, str]]()
+        self._counts: Counter[str] = Counter()
+        self._models: dict[str, str] = {}  # for the files that hold FastChat's answers
+        self._scored: set[int] = set()
 
-    def read(self, path: Path) -> list[Found]:
-        """A file that cannot be read is an error if it was named, and left out of a folder."""
-        if not path.is_dir():
-            return self._file(path, files.plain_name(path).stem)
+    def read(self, paths: Sequence[Path]) -> list[Found]:
+        """Together, since a program may have written a file for each call."""
+        for path in paths:
+            if path.is_dir():
+                self._folder(path)
+            else:
+                self._file(path, path.name, files.plain_name(path).stem)
         found: list[Found] = []
-        for file in _entries(path):
-            try:
-                if file.is_dir():
-                    raise InputError("It is a folder within the folder; give it too.")
-                found += self._file(file, path.name)
-            except InputError as error:
-                found.append(LeftOut(file.name, str(error).replace(str(file), "It", 1)))
-        if not any(isinstance(one, Conversation) and one.logged for one in found):
-            return found
-        return [
-            LeftOut(one.place, "It describes the folder, and is no prompt.")
-            if isinstance(one, Conversation) and _ABOUT.fullmatch(one.place)
-            else one
-            for one in found
-        ]
-
-    def _file(self, path: Path, workload: str) -> list[Found]:
-        if files.first_block(path).startswith(b'{"transcripts":'):
-            return [*read_transcripts(path)]
-        if answers := [file for file, asked in self._questions.items() if asked == [path]]:
-            return [*fastchat.unanswered(path, answers)]
-        rows, model = _log_rows(path), None
-        if path in self._questions:
-            rows = fastchat.joined(path, rows, self._questions[path])
-            model = files.plain_name(path).stem  # Its answers are one workload, even in a folder.
-        found = _without_repeats(self._within_limit(path, _conversations(path, rows)))
-        return [in_workload(one, workload) for one in fastchat.as_tasks(found, model)]
-
-    def _within_limit(
-        self, path: Path, read: Iterable[Conversation | LeftOut]
-    ) -> list[Conversation | LeftOut]:
-        found, room = [], self._room
-        for one in read:
-            room -= one.characters if isinstance(one, Conversation) else _LEFT_OUT_COSTS
-            if room < 0:
-                raise InputError(
-                    f"{path} takes the chats past {MOST_IN_ALL:,} characters, the most that is "
-                    "read at once. Give a part of them."
-                )
-            found.append(one)
-        self._room = room
+        for name, run in groupby(self._in_order(), itemgetter(1)):
+            found += fastchat.as_tasks([one for one, _ in run], self._models.get(name))
+        self._threads, self._found = Threads(), []
+        # Equal rows were kept once while they were read, but each will be tokenised.
+        if sum(one.characters for one in found if isinstance(one, Conversation)) > MOST_IN_ALL:
+            raise _full(paths[-1])
         return found
+
+    def _in_order(self) -> Iterator[tuple[Found, str]]:
+        """With each thread in the place that was held for its first row."""
+        starting: dict[int, list[Found]] = {}
+        for number, joined in self._threads.conversations():
+            starting.setdefault(number, []).append(joined)
+        numbers = count()
+        for one, name in self._found:
+            for found in starting.get(next(numbers), []) if one is None else [one]:
+                yield found, name
+
+    def _folder(self, path: Path) -> None:
+        """A file that cannot be read is an error if it was named, and left out of a folder."""
+        contents, start = self._contents[path], len(self._found)
+        workload = path.resolve().name
+        with progress(f"Reading {workload}", len(contents.files), "file") as bar:
+            for at, file in enumerate(contents.files):
+                name = file.relative_to(path).as_posix()
+                # Cline's files all have one name, but the folders above may name a user's projects.
+                name = "/".join(
+                    name.split("/")[-2 if file.name == folders.CLINE_MESSAGES else -1 :]
+                )
+                rest = f"{name} and the {len(contents.files) - at - 1:,} files after it"
+                if self._has_enough(workload):
+                    self._leave_out(rest, BEYOND_MAX_PROMPTS)
+                    break
+                try:
+                    if file.is_dir():
+                        raise InputError("It is a folder within the folder; give it too.")
+                    self._file(file, name, workload)
+                except InputError as error:
+                    reason = str(error).replace(str(file), "It", 1).partition(_KEYS_FOUND)[0]
+                    self._leave_out(rest if isinstance(error, _FullError) else name, reason)
+                    if isinstance(error, _FullError):
+                        break
+                bar.advance()
+        if contents.passed_over:
+            self._leave_out(f"{contents.passed_over:,} other files of {workload}", NOT_A_SESSION)
+        added = self._found[start:]
+        if any(one is None or (isinstance(one, Conversation) and one.logged) for one, _ in added):
+            reason = "It describes the folder, and is no prompt."
+            self._found[start:] = [
+                (LeftOut(name, reason) if _ABOUT.fullmatch(name) else one, name)
+                for one, name in added
+            ]
+
+    def _file(self, path: Path, name: str, workload: str) -> None:
+        if files.first_block(path).startswith(b'{"transcripts":'):
+            self._found += [(one, name) for one in read_transcripts(path)]
+        elif answers := [file for file, asked in self._questions.items() if asked == [path]]:
+            self._found += [(one, name) for one in fastchat.unanswered(path, answers)]
+        else:
+            for one in self._conversations(path, name):
+                self._keep(in_workload(one, workload), path, name)
+                if (
+                    isinstance(one, Conversation)
+                    and not one.workload
+                    and self._has_enough(workload)
+                ):
+                    self._leave_out(f"all after {one.place}", BEYOND_MAX_PROMPTS)
+                    break
+
+    def _conversations(self, path: Path, name: str) -> Iterable[Conversation | LeftOut]:
+        rows = (Row(place.replace(path.name, name, 1), value) for place, value in _log_rows(path))
+        if path in self._questions:
+            self._models[name] = files.plain_name(path).stem  # one workload, even in a folder
+            return _conversations(path, fastchat.joined(path, rows, self._questions[path]))
+        return _conversations(path, rows)
+
+    def _has_enough(self, workload: str) -> bool:
+        """In a log of calls, a conversation may go on in any later row."""
+        if not self._max_prompts or self._threads.any_joined:
+            return False
+        return self._counts[workload] > self._max_prompts + _ROWS_TO_JUDGE_BY
+
+    def _keep(self, one: Conversation | LeftOut, path: Path, name: str) -> None:
+        if isinstance(one, Conversation) and one.known_calls:
+            one = self._without_copies(one)
+        self._room -= _A_ROW_COSTS
+        if isinstance(one, LeftOut):
+            self._found.append((one, name))
+        else:
+            wanted = not self._max_prompts or self._counts[one.workload] < self._max_prompts
+            opens: bool | None = wanted or None
+            if one.request:
+                before = self._threads.characters
+                opens = self._threads.add(one, may_open=wanted)
+                self._room -= self._threads.characters - before + len(one.messages) // 8
+            elif wanted:
+                self._room -= one.characters
+                if self._room < 0:
+                    raise _full(path)
+            self._counts[one.workload] += opens is not False
+            if opens is None:
+                self._found.append((LeftOut(one.place, BEYOND_MAX_PROMPTS), name))
+            else:
+                self._found.append((None if one.request else one, name))
+        if self._room < 0:
+            raise _full(path)
+
+    def _without_copies(self, chat: Conversation) -> Conversation | LeftOut:
+        """A session that was resumed or forked begins with a copy of another."""
+        histories: dict[int, list[int]] = {}
+        keys = []
+        for call in chat.calls():
+            so_far = histories.setdefault(id(call.context), [0])
+            for message in call.context[len(so_far) - 1 : call.length]:
+                so_far.append(hash((so_far[-1], message["role"], texts_of(message))))
+            keys.append(hash((so_far[call.length], texts_of(call.answer))))
+        new = [
+            call for call, key in zip(chat.calls(), keys, strict=True) if key not in self._scored
+        ]
+        self._scored.update(keys)
+        return dataclasses.replace(chat, known_calls=new) if new else LeftOut(chat.place, COPIED)
+
+    def _leave_out(self, place: str, reason: str) -> None:
+        self._found.append((LeftOut(place, reason), ""))
+
+
+def _full(path: Path) -> _FullError:
+    return _FullError(
+        f"{path} takes the chats past {MOST_IN_ALL:,} characters, the most that is kept at once. "
+        "Give a part of them, or max_prompts."
+    )
 
 
 def in_workload(one: Conversation | LeftOut, name: str) -> Conversation | LeftOut:
@@ -102,93 +209,93 @@ def read_prompt(path: Path) -> str:
 def holds_chats(path: Path, encoding: str | None = None) -> bool:
     """Whether a corpus needs more than one column of this file to get at its chats."""
     try:
-        row = next(layouts.gathered(_rows(path, encoding)), None)
+        row = next(layouts.gathered(islice(_rows(path, encoding), _ROWS_TO_JUDGE_BY)), None)
     except InputError:
         return False
+    if row and (layouts.is_programs(row.value) or fastchat.answers_alone(row) != row):
+        return True
     if row is None or not isinstance(row.value, dict):
         return False
-    if fastchat.answers_alone(row) != row:
-        return True
-    if any(export.fits(row.value) for export in layouts.EXPORTS.values()):
-        return True
-    if isinstance(first := layouts.read_conversation(row), LeftOut):
+    if isinstance(first := layouts.read_row(row)[0], LeftOut):
         return False
     has_columns = named_format(path) == "json" or format_of(path, encoding) == "parquet"
     if not has_columns or path.suffix == ".traj":
         return True
-    return first.is_call if has_usual_column(row.value) else len(first.messages) > 1
+    has_items = any("role" not in one and "type" in one for one in row.value.get("messages") or [])
+    if has_items or (first.request and first.request.is_call):
+        return True
+    return len(first.messages) > 1 and not has_usual_column(row.value)
 
 
 def chat_texts(path: Path, encoding: str | None = None) -> Iterator[str]:
-    left_out = []
+    """The history that a log of calls repeats is given once."""
+    left_out, seen = [], set()
     for one in _conversations(path, map(fastchat.answers_alone, _rows(path, encoding))):
         if isinstance(one, LeftOut):
             left_out.append(one)
-        else:
-            yield from filter(None, one.texts())
+            continue
+        for message in one.messages:
+            if one.request and one.request.is_call:
+                if (key := hash(identity(message | {"reasoning_content": ""}))) in seen:
+                    continue
+                seen.add(key)
+            yield from filter(None, texts_of(message))
     if left_out:
         place, reason = left_out[0]
-        message = f"Skipped {len(left_out):,} chats, the first at {place}: {reason}"
-        warnings.warn(message, WorkbenchWarning, stacklevel=1)
-
-
-def _entries(path: Path) -> list[Path]:
-    """A file, or a folder's entries. FastChat keeps its answers one folder down."""
-    if not path.is_dir():
-        return [path]
-    with store.reading(path):
-        entries = sorted(entry for entry in path.iterdir() if entry.name[0] != ".")
-    inner = (_entries(one) if one.name == "model_answer" else [one] for one in entries)
-    return [one for one in chain.from_iterable(inner) if one.is_file() or one.is_dir()]
+        skipped = f"Skipped {len(left_out):,} chats, the first at {place}: {reason}"
+        warnings.warn(skipped, WorkbenchWarning, stacklevel=1)
 
 
 def _rows(path: Path, encoding: str | None = None, most: int | None = None) -> Iterator[Row]:
     """Plain text has none."""
-    if form := format_of(path, encoding, layouts.HEADINGS):
-        yield from read_rows(path, form, encoding=encoding, most=most, headings=layouts.HEADINGS)
+    if databases.is_database(path):
+        yield from databases.database_rows(path)
+    elif form := format_of(path, encoding, generic.HEADINGS):
+        yield from read_rows(path, form, encoding=encoding, most=most, headings=generic.HEADINGS)
 
 
 def _log_rows(path: Path) -> Iterator[Row]:
     """Plain text is one prompt."""
-    form, rows = format_of(path, None, layouts.HEADINGS), _rows(path, most=files.MOST_CHARACTERS)
-    if form == "json" and not named_format(path):
-        # A prompt may open with an object too, but then goes on in words.
-        first = list(islice(rows, 2))
-        is_json = not any(isinstance(row.value, Damaged) for row in first)
-        if is_json or isinstance(layouts.read_conversation(first[0]), Conversation):
-            return chain(first, rows)
-    elif form:
-        return rows
-    if files.plain_name(path).suffix.lower() in _OTHER_DATA:
-        raise InputError(
-            f"{path} holds structured data that is no log we know. To use all of it as one "
-            "prompt, end its name with .txt."
-        )
-    return iter([Row(path.name, read_prompt(path))])
+    if folders.OPENCODE_SESSION.fullmatch(path.resolve().as_posix()):
+        return databases.opencode_stored_session(path)
+    if databases.is_database(path):
+        return _rows(path)
+    form = format_of(path, None, generic.HEADINGS)
+    first = list(islice(_rows(path, most=MOST_WITH_REPEATS), 2))
+    # A prompt may open with an object too, but then goes on in words.
+    if form == "json" and not named_format(path) and any(isinstance(v, Damaged) for _, v in first):
+        is_chat = isinstance(layouts.read_row(first[0])[0], Conversation)
+        form = form if is_chat or layouts.session_layout(first[0].value) else None
+    if not form:
+        return iter([Row(path.name, prompt_in(path))])
+    # The rows of a session, and bare messages, are all held until the last one is read.
+    held = bool(first) and next(layouts.gathered(first[:1])) != first[0]
+    rows = _rows(path, most=files.MOST_CHARACTERS if held else MOST_WITH_REPEATS)
+    shown = path.with_name("ui_messages.json")
+    if path.name == folders.CLINE_MESSAGES and shown.is_file() and held:
+        beside = [row.value for row in _rows(shown, most=files.MOST_CHARACTERS)]
+        ranges = {"ui_messages": [one for one in beside if isinstance(one, dict)]}
+        chats = layouts.gathered(rows)
+        return (Row(at, one | ranges if isinstance(one, dict) else one) for at, one in chats)
+    return rows
 
 
 def _conversations(path: Path, rows: Iterable[Row]) -> Iterator[Conversation | LeftOut]:
-    read = map(layouts.read_conversation, layouts.gathered(rows))
-    first = list(islice(read, _ROWS_TO_JUDGE_BY))
-    lost = [one for one in first if isinstance(one, LeftOut) and "Found: " in one.reason]
-    if len(lost) == _ROWS_TO_JUDGE_BY:
-        raise InputError(f"{path} is no log that we know. At {lost[0].place}: {lost[0].reason}")
-    return chain(first, read)
-
-
-def _without_repeats(found: list[Conversation | LeftOut]) -> list[Conversation | LeftOut]:
-    """In a log of API calls each repeats its history, whose answers must count only once."""
-    ending_in: dict[int, int] = {}
-    for at, call in enumerate(found):
-        if isinstance(call, Conversation) and call.is_call:
-            history = 0
-            for message in call.messages:
-                if (earlier := ending_in.pop(history, None)) is not None:
-                    reason = "A later call repeats it as its history, and it is scored there."
-                    found[earlier] = LeftOut(found[earlier].place, reason)
-                tools = [one["function"] for one in message.get("tool_calls", ())]
-                history = hash((history, message["role"], message["content"], str(tools)))
-                if "reasoning_content" in message:  # Clients leave it out of the history.
-                    history += 1
-            ending_in[history] = at
-    return found
+    chats = layouts.gathered(rows)
+    unknown: list[Row] = []
+    for row in chats:
+        read = layouts.read_row(row)
+        if read != [LeftOut(row.place, layouts.NO_LAYOUT)]:
+            earlier = (LeftOut(one.place, layouts.NO_LAYOUT) for one in unknown)
+            yield from chain(earlier, read, chain.from_iterable(map(layouts.read_row, chats)))
+            return
+        unknown.append(row)
+        if len(unknown) == _ROWS_TO_JUDGE_BY:
+            break
+    if unknown:
+        # Without a header, a table's first row stands for its keys, and that may be anyone's text.
+        keys = [key for key in unknown[0].value if re.fullmatch(r"[A-Za-z_]\w{0,29}", key)]
+        raise InputError(
+            f"{path} holds no chats that we can read. At {unknown[0].place}: {layouts.NO_LAYOUT}"
+            f"{_KEYS_FOUND}{', '.join(keys) or 'no names'!s:.200}."
+        )

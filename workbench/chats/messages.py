@@ -1,7 +1,4 @@
-"""Brings logged messages into one form, whatever a program calls their keys, roles and parts.
-
-What cannot be read raises ValueError, with a sentence for the user.
-"""
+"""Brings logged messages into one form, whatever a program calls their keys, roles and parts."""
 
 import json
 import re
@@ -9,10 +6,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from workbench.chats.conversation import Message
+from workbench.text.vocabulary import has_surrogates, without_surrogates
+
+Fields = dict[str, Any]
 
 REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
 _TEXT_KEYS = ("content", "value", "text", "parts")
 _CALL_KEYS = ("tool_calls", "function", "arguments")
+_CALLS = (
+    *("function_call", "custom_tool_call", "local_shell_call"),
+    *("tool_use", "tool_call", "toolCall", "toolCallRequest"),
+)
+_RESULTS = (*(f"{call}_output" for call in _CALLS[:3]), "tool_result", "toolCallResult")
+ITEMS = ("reasoning", *_CALLS[:3], *_RESULTS[:3])  # The Responses API gives these no role.
 _ROLES = {
     "user": ("user", "human", "prompter"),
     "assistant": ("assistant", "model", "gpt", "chatgpt", "bot", "ai", "bard", "bing"),
@@ -28,22 +34,47 @@ _THOUGHT = re.compile(
 )
 
 
+class UnreadableError(ValueError):
+    """Its sentence goes into results, so it never quotes the user's text."""
+
+
 def read_messages(logged: Iterable[object]) -> list[Message]:
     """Empty messages are dropped, and an answer that was logged in pieces is joined."""
     messages: list[Message] = []
     for message in (one for given in logged for one in _split(given)):
-        last = messages[-1] if messages else {"role": None}
-        if last["role"] == message["role"] == "assistant" and "tool_calls" not in last:
+        if messages and messages[-1]["role"] == message["role"] == "assistant":
+            last = messages.pop()
             for key in ("reasoning_content", "content"):
                 if both := "\n\n".join(filter(None, (last.get(key), message.get(key)))):
                     message[key] = both
-            messages.pop()
+            if "tool_calls" in last:
+                message["tool_calls"] = last["tool_calls"] + message.get("tool_calls", [])
         messages.append(message)
     # Any other role could be the model under another name, whose answers would go unscored.
-    known = (*_ROLES, *_TEMPLATE_ROLES)
-    if strange := [one["role"] for one in messages[1:] if one["role"] not in known]:
-        raise ValueError(f"The role {strange[0]!r:.40} is none of {', '.join(_ROLES)}.")
+    if any(one["role"] not in (*_ROLES, *_TEMPLATE_ROLES) for one in messages[1:]):
+        raise UnreadableError(f"A message's role is none of {', '.join(_ROLES)}.")
     return messages
+
+
+def read_tools(logged: object) -> tuple[Any, ...]:
+    """In OpenAI's form. A tool that the server itself provides has no name, and is left out."""
+    if not isinstance(tools := parsed(logged), list):
+        return ()
+    if all("function" in one for one in tools):
+        return tuple(tools)
+    functions = (one.get("function", one) for one in tools)
+    return tuple(
+        {
+            "type": "function",
+            "function": {
+                "name": one["name"],
+                "description": one.get("description") or "",
+                "parameters": first_of(one, ("parameters", "input_schema")) or {},
+            },
+        }
+        for one in functions
+        if "name" in one
+    )
 
 
 def with_reasoning_apart(message: Message) -> Message:
@@ -82,7 +113,11 @@ def _split(given: object) -> Iterator[Message]:
     logged = given if isinstance(given, dict) else {}
     fields, keys = fields_of(logged), {key.strip().casefold() for key in logged}
     if not isinstance(name := first_of(fields, ("role", "from", "speaker", "sender")), str):
-        raise ValueError(f"Expected a list of messages that each have a role, not {given!r:.60}.")
+        if fields.get("type") in ITEMS:
+            yield from _split({"role": "assistant", "content": [given]})
+        elif "type" not in fields or first_of(fields, _TEXT_KEYS):  # Other items hold no text.
+            raise UnreadableError("Expected a list of messages that each have a role.")
+        return
     name = name.strip().casefold()
     role, content = _ROLE_OF.get(name, name), first_of(fields, _TEXT_KEYS)
     calls = parsed(first_of(fields, ("tool_calls", "function_call"))) or []
@@ -90,25 +125,27 @@ def _split(given: object) -> Iterator[Message]:
         role, calls, content = "assistant", parsed(content), None
     calls = [*calls] if isinstance(calls, list) else [calls]
     if not calls and keys.isdisjoint((*_TEXT_KEYS, *REASONING_KEYS)):
-        raise ValueError(f"Expected a list of messages with content. Found: {', '.join(fields)}.")
-    said, thought = "", _text(first_of(fields, REASONING_KEYS))
+        raise UnreadableError("Expected a list of messages with content.")
+    said, kind, thought = "", None, _text(first_of(fields, REASONING_KEYS))
     read = (*_TEXT_KEYS, *REASONING_KEYS, "from", "tool_calls", "function_call")
     others = {key: to for key, to in fields.items() if key not in read}  # A template may use any.
     for part in content if isinstance(content, list) else [content]:
         kind = part.get("type") if isinstance(part, dict) else None
         if kind in ("reasoning", "thinking"):
             thought += _text(part.get("thinking") or part) or _text(part.get("summary"))
-        elif kind in ("function_call", "tool_use", "toolCallRequest"):
+        elif kind in _CALLS:
             calls.append(part.get("toolCallRequest", part))
-        elif kind in ("function_call_output", "tool_result", "toolCallResult"):
-            yield from _message(others, role, said, thought, calls)
+        elif kind in _RESULTS:
+            if said or role != "tool":
+                yield from _message(others, role, said, thought, calls)
             said, thought, calls = "", "", []
-            called = str(first_of(part, ("call_id", "tool_use_id", "callId")))
+            called = str(first_of(part, ("call_id", "tool_use_id", "callId", "tool_call_id")))
             result = first_of(part, ("content", "output"))
             yield {"role": "tool", "tool_call_id": called, "content": _text(result, any_value=True)}
         else:
             said += _text(part, any_value=role == "tool")
-    yield from _message(others, role, said, thought, calls)
+    if said or role != "tool" or kind not in _RESULTS:
+        yield from _message(others, role, said, thought, calls)
 
 
 def _message(
@@ -125,25 +162,31 @@ def _message(
 
 def _call(call: dict[str, Any]) -> dict[str, Any]:
     function = call.get("function") or call
-    arguments = first_of(function, ("arguments", "parameters", "input")) or {}
-    if isinstance(inner := parsed(arguments), str):  # Open WebUI encodes them twice.
-        arguments = inner
+    arguments = first_of(function, ("arguments", "parameters", "input", "action")) or {}
+    if isinstance(arguments, str) and arguments[0] == '"':  # Open WebUI encodes them twice.
+        arguments = parsed(arguments)
     if not isinstance(arguments, str):
         arguments = json.dumps(arguments, ensure_ascii=False)
+    name = "shell" if call.get("type") == "local_shell_call" else str(function["name"])
     return {
-        "id": str(first_of(call, ("call_id", "callId", "id")) or "call00001"),
+        "id": str(first_of(call, ("call_id", "callId", "tool_call_id", "id")) or "call00001"),
         "type": "function",
-        "function": {"name": str(function["name"]), "arguments": arguments},
+        "function": {"name": name, "arguments": whole_characters(arguments)},
     }
 
 
+def whole_characters(text: str) -> str:
+    """A program that cuts a text short can leave half of an emoji."""
+    return without_surrogates(text) if has_surrogates(text) else text
+
+
 def _text(value: object, *, any_value: bool = False) -> str:
-    leaves = list(_leaves(value, _TEXT_KEYS))
+    leaves = [value] if isinstance(value, str) else list(_leaves(value, _TEXT_KEYS))
     if all(isinstance(leaf, str) for leaf in leaves):
-        return "".join(map(str, leaves))
+        return whole_characters("".join(map(str, leaves)))
     if any_value or isinstance(value, int | float):
-        return json.dumps(value, ensure_ascii=False)
-    raise ValueError(f"Expected a list of messages whose content is text, not {value!r:.60}.")
+        return whole_characters(json.dumps(value, ensure_ascii=False))
+    raise UnreadableError("Expected a list of messages whose content is text.")
 
 
 def _is_message(value: dict[str, Any]) -> bool:

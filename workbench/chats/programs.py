@@ -1,15 +1,11 @@
-"""The messages in each chat program's export. Only the branch on screen is kept.
-
-`layouts.LAYOUTS` says which function reads which row. A row's outermost keys come in lower case,
-and a damaged row may raise whatever looking into it raises.
-"""
+"""Chat programs' exports. Only the branch on screen is kept."""
 
 import html
 import re
 from collections.abc import Iterator
-from typing import Any
 
-Fields = dict[str, Any]
+from workbench.chats.events import Answer, Events, NewChat, Rewritten, branch, said, tool_result
+from workbench.chats.messages import Fields
 
 _DETAILS = re.compile(
     r'(?s)<details type="(reasoning|tool_calls)"((?:\s+\w+="[^"]*")*)\s*>'
@@ -17,51 +13,108 @@ _DETAILS = re.compile(
 )
 
 
-def _branch(nodes: Fields, leaf: Any, parent: str) -> list[Fields]:
-    """From the root to `leaf`, or to the newest node if none is marked as current."""
-    if leaf not in nodes:
-        leaf = next(reversed(nodes), None)
-    unvisited, path = dict(nodes), []
-    while leaf in unvisited:
-        path.append(unvisited.pop(leaf))
-        leaf = path[-1].get(parent)
-    if leaf in nodes:
-        raise ValueError("its messages form a loop")
-    return path[::-1]
+def llama_server(row: Fields) -> Events:
+    """A compaction keeps the system prompt, and after its summary the last `kept` steps."""
+    nodes, current = row["messages"], row["conv"].get("currNode")
+    if any("parent" in node for node in nodes):
+        nodes = branch({one["id"]: one for one in nodes}, current, "parent")
+    system: list[Fields] = []
+    steps: list[list[Fields]] = []
+    for node in nodes:
+        attached = [one["content"] for one in node.get("extra") or [] if one.get("content")]
+        message = said(
+            node["role"],
+            "\n\n".join(filter(None, [node.get("content"), *attached])),
+            reasoning_content=node.get("reasoningContent") or node.get("thinking"),
+            tool_calls=node.get("toolCalls"),
+            tool_call_id=node.get("toolCallId"),
+        )
+        if node.get("type") == "compaction":
+            if message["content"].strip():  # An empty one was interrupted.
+                kept = steps[-node["kept"] :] if node.get("kept") else []
+                tail = (one for step in kept for one in step)
+                yield Rewritten([*system, said("user", message["content"]), *tail])
+            continue
+        if node["role"] == "system":
+            system.append(message)
+        elif node["role"] == "tool" and steps:
+            steps[-1].append(message)
+        else:
+            steps.append([message])
+        yield message
 
 
-def is_llama_server(row: Fields) -> bool:
-    return isinstance(row.get("conv"), dict) and "messages" in row
+def llama_server_lines(rows: list[Fields]) -> Events:
+    return llama_server({"conv": rows[0], "messages": [row["message"] for row in rows[1:]]})
 
 
-def llama_server(row: Fields) -> Iterator[Any]:
-    messages, current = row["messages"], row["conv"].get("currNode")
-    if any("parent" in message for message in messages):
-        messages = _branch({one["id"]: one for one in messages}, current, "parent")
+def claude_ai(row: Fields) -> Events:
+    """`text` repeats what `content` has in parts."""
+    messages = row["chat_messages"]
+    if any(one.get("parent_message_uuid") for one in messages):
+        nodes, leaf = {one["uuid"]: one for one in messages}, row.get("current_leaf_message_uuid")
+        messages = branch(nodes, leaf, "parent_message_uuid")
     for message in messages:
-        attached = [one["content"] for one in message.get("extra") or [] if one.get("content")]
-        yield {
-            "role": message["role"],
-            "content": "\n\n".join(filter(None, [message.get("content"), *attached])),
-            "reasoning_content": message.get("reasoningContent") or message.get("thinking"),
-            "tool_calls": message.get("toolCalls"),
-            "tool_call_id": message.get("toolCallId"),
-        }
+        attached = (one.get("extracted_content") for one in message.get("attachments") or [])
+        parts = message.get("content") or [message.get("text")]
+        yield said(message["sender"], [*(f"{text}\n\n" for text in attached if text), *parts])
 
 
-def is_chatgpt(row: Fields) -> bool:
-    return isinstance(row.get("mapping"), dict)
+def sillytavern(rows: list[Fields]) -> Events:
+    """`mes` is the swipe on screen. By default it does not send reasoning back."""
+    asked = False
+    for row in (row for row in rows if "mes" in row):
+        extra = row.get("extra") or {}
+        for call in extra.get("tool_invocations") or []:
+            yield said("assistant", None, tool_calls=[call])
+            yield tool_result(call.get("id"), call.get("result"))
+        # `is_system` marks its own notes, but also what the user hid after it had been sent.
+        if row.get("is_system") and not row.get("is_user") and not row.get("gen_started"):
+            continue
+        asked = asked or bool(row.get("is_user"))
+        if extra.get("type") == "narrator":
+            yield said("system", row["mes"])
+        elif row.get("is_user"):
+            yield said("user", row["mes"])
+        else:
+            answer = said("assistant", row["mes"])
+            thought = {"reasoning": extra.get("reasoning")}
+            yield Answer(answer | thought if asked else said("assistant", ""), [answer])
 
 
-def chatgpt(row: Fields) -> Iterator[Any]:
-    for node in _branch(row["mapping"], row.get("current_node"), "parent"):
+def llm(rows: list[Fields]) -> Events:
+    """A row holds only what was new in its call. The rest is in its conversation's earlier rows."""
+
+    def with_fragments(row: Fields, key: str, between: str) -> str:
+        fragments = (one["content"] for one in row.get(f"{key}_fragments") or [])
+        return between.join(filter(None, [*fragments, row.get(key)]))
+
+    chats: dict[object, list[Fields]] = {}
+    for row in sorted(rows, key=lambda row: row.get("datetime_utc") or ""):
+        chats.setdefault(row["conversation_id"] or object(), []).append(row)
+    for calls in chats.values():
+        tools = {tool["name"]: tool for row in calls for tool in row.get("tools") or []}
+        yield NewChat(list(tools.values()))
+        system = ""
+        for row in calls:
+            if (given := with_fragments(row, "system", "\n\n")) and given != system:
+                yield said("system", system := given)
+            for result in row.get("tool_results") or []:
+                yield tool_result(result.get("tool_call_id"), result["output"])
+            yield said("user", with_fragments(row, "prompt", "\n"))
+            more = {key: row.get(key) for key in ("tool_calls", "reasoning")}
+            yield said("assistant", row["response"], **more)
+
+
+def chatgpt(row: Fields) -> Events:
+    for node in branch(row["mapping"], row.get("current_node"), "parent"):
         if not (message := node.get("message")):
             continue
         role, content = message["author"]["role"], message["content"]
         kind, recipient = content.get("content_type"), message.get("recipient") or "all"
         parts = content.get("parts") or [content.get("text") or content.get("result")]
-        said = (part.get("text") if isinstance(part, dict) else part for part in parts)
-        text = "\n".join(filter(None, said))
+        texts = (part.get("text") if isinstance(part, dict) else part for part in parts)
+        text = "\n".join(filter(None, texts))
         if kind == "thoughts":
             thoughts = (thought["content"] for thought in content["thoughts"])
             yield {"role": role, "reasoning_content": "\n\n".join(thoughts)}
@@ -71,18 +124,12 @@ def chatgpt(row: Fields) -> Iterator[Any]:
             yield {"role": role, "content": text}
 
 
-def is_open_webui(row: Fields) -> bool:
-    if isinstance(chat := row.get("chat"), dict):
-        return isinstance(chat.get("history"), dict) or "messages" in chat
-    return isinstance(row.get("history"), dict)
-
-
-def open_webui(row: Fields) -> Iterator[Any]:
+def open_webui(row: Fields) -> Events:
     chat = row["chat"] if isinstance(row.get("chat"), dict) else row
     yield {"role": "system", "content": (chat.get("params") or {}).get("system")}
     history = chat.get("history") or {}
-    branch = _branch(history.get("messages") or {}, history.get("currentId"), "parentId")
-    for message in branch or chat.get("messages") or []:
+    current = branch(history.get("messages") or {}, history.get("currentId"), "parentId")
+    for message in current or chat.get("messages") or []:
         if message["role"] != "assistant":
             yield {"role": message["role"], "content": message["content"]}
         else:
@@ -106,14 +153,7 @@ def _folded_parts(content: str) -> Iterator[Fields]:
     yield {"text": content[end:].lstrip() if end else content}
 
 
-def is_lm_studio(row: Fields) -> bool:
-    match row.get("messages"):
-        case [{"versions": _}, *_]:
-            return True
-    return False
-
-
-def lm_studio(row: Fields) -> Iterator[Any]:
+def lm_studio(row: Fields) -> Events:
     yield {"role": "system", "content": row.get("systemprompt")}
     for message in row["messages"]:
         version = message["versions"][int(message.get("currentlySelected", 0))]
@@ -126,11 +166,7 @@ def lm_studio(row: Fields) -> Iterator[Any]:
         yield {"role": version["role"], "content": parts}
 
 
-def is_swe_agent(row: Fields) -> bool:
-    return isinstance(row.get("history"), list) and "trajectory" in row
-
-
-def swe_agent(row: Fields) -> Iterator[Any]:
+def swe_agent(row: Fields) -> Events:
     for message in row["history"]:
         # A demonstration is shown to the model, which did not write it.
         role = "user" if message.get("is_demo") else message["role"].strip().casefold()

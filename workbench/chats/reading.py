@@ -8,12 +8,17 @@ from typing import Any, NamedTuple
 from workbench.core.formats import counted
 
 BEYOND_MAX_PROMPTS = "Beyond max_prompts."
+NO_ANSWER = "The log holds no answer to it."
+NOT_A_SESSION = "The program keeps no chats there."
+COPIED = "Its answers are all in another session."
+# These are stated with the result, and need no warning too.
+EXPECTED = (BEYOND_MAX_PROMPTS, NO_ANSWER, NOT_A_SESSION, COPIED)
 _NAMED = 3
 
 
 class LeftOut(NamedTuple):
     place: str  # the file and line
-    reason: str
+    reason: str  # People share results, so it never quotes their text.
 
 
 @dataclass(frozen=True)

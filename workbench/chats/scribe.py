@@ -8,6 +8,7 @@ from itertools import pairwise
 import numpy as np
 
 from workbench.chats.conversation import Conversation, Message
+from workbench.chats.prompts import prompts, shared_length
 from workbench.chats.template import Template
 from workbench.chats.transcript import SharedPrompt, Span, Transcript
 from workbench.core.checks import TokenArray, as_token_ids
@@ -18,6 +19,7 @@ _ROOM_PAST_A_LOG = 65
 # A prompt is encoded from this many characters before it parts from the last one. The ids are
 # joined if so many of them then agree.
 _OVERLAP, _AGREEING = 256, 8
+_WORTH_CUTTING = 20_000  # characters
 _FENCED = re.compile(r"(?ms)^ *(`{3,}|~{3,})[^`\n]*$.*?(?:^ *\1|\Z)")
 
 
@@ -27,15 +29,18 @@ class Scribe:
     def __init__(self, tokenizer: Tokenizer, template: Template) -> None:
         self.tokenizer, self.template = tokenizer, template
         self._size = functools.cache(lambda token: len(tokenizer.token_bytes(token)))
+        self._piece_ids = functools.cache(tokenizer.encode)
 
     def transcripts(self, conversation: Conversation) -> Iterator[Transcript]:
         """One for each logged answer. Only the part of a prompt that is new is encoded and kept."""
-        thinking = any("reasoning_content" in answer for _, answer in conversation.calls())
+        calls = list(conversation.calls())
+        thinking = any("reasoning_content" in call.answer for call in calls)
         text, prompt = "", SharedPrompt()
-        for given, message in conversation.calls():
+        self._piece_ids.cache_clear()
+        for call, asked in zip(calls, prompts(self.template, calls, thinking), strict=True):
+            message = call.answer
             lead, said = self.template.written(message, thinking)
-            last = text
-            text = self.template.prompt(given, conversation.tools, thinking=thinking) + lead
+            last, text = text, asked + lead
             prompt = self._following(prompt, last, text)
             answer = self._after(text[-_OVERLAP:], said)
             ends = self.template.end_tokens
@@ -73,15 +78,31 @@ class Scribe:
         apart = _agreeing(before, both) == len(before)
         return tuple((both[len(before) :] if apart else self.tokenizer.encode(text)).tolist())
 
+    def _encode(self, text: str) -> TokenArray:
+        """A long text is cut at its end tokens, so that a rewritten history is mostly known."""
+        if len(text) < _WORTH_CUTTING or not self._cuts:
+            return self.tokenizer.encode(text)
+        return np.concatenate([self._piece_ids(piece) for piece in self._cuts.split(text) if piece])
+
+    @functools.cached_property
+    def _cuts(self) -> re.Pattern[str] | None:
+        """Before each end token that the tokenizer keeps apart from the text around it."""
+        encode = self.tokenizer.encode
+        apart = [
+            re.escape(end)
+            for end in self.template.ends
+            if encode(f"a \n{end} b").tolist() == [*encode("a \n"), *encode(f"{end} b")]
+        ]
+        return re.compile(f"(?={'|'.join(apart)})") if apart else None
+
     def _following(self, ids: SharedPrompt, last: str, text: str) -> SharedPrompt:
         """The ids of `text`, sharing their start with `ids`, which are those of `last`."""
-        encode = self.tokenizer.encode
-        letters = (np.frombuffer(one.encode("utf-32-le"), np.int32) for one in (last, text))
-        if (start := _agreeing(*letters) - _OVERLAP) > 0:
+        encode = self._encode
+        if (start := shared_length(last, text) - _OVERLAP) > 0:
             old, new = encode(last[start:]), encode(text[start:])
             same = _agreeing(old, new)
             checked = old[same - _AGREEING :]
-            if same > _AGREEING and np.array_equal(np.asarray(ids)[-len(checked) :], checked):
+            if same > _AGREEING and np.array_equal(ids.last(len(checked)), checked):
                 return ids.with_end(len(old) - same, new[same:].copy())
         whole, leading = encode(text), as_token_ids(self.tokenizer.encoder.leading)
         if _agreeing(whole, leading) < len(leading):  # A template may have written it already.

@@ -6,10 +6,10 @@ import os
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
-from workbench.chats import sandbox
+from workbench.chats import sandbox, sequences
 from workbench.chats.conversation import Message, Messages, as_messages
 from workbench.chats.messages import parsed
 from workbench.core.errors import InputError, WorkbenchError
@@ -20,6 +20,7 @@ from workbench.text.tokenizers import Tokenizer
 # What a template can do is found by giving it this text, and looking for it in the result.
 _MARK = "wbQ7mark"
 _ASK = {"role": "user", "content": "?"}
+_SAID = {"role": "assistant", "content": "!"}
 _OPEN_THOUGHT = re.compile(r"<((?:\w+:)?think\w*)>\s*$")
 _GEMMA_THOUGHT = ("<|channel>thought\n", "\n<channel|>")
 # Templates differ in the key under which they look for a message's reasoning.
@@ -58,6 +59,9 @@ class Template:
     ends: tuple[str, ...] = ()
     name: str = "its chat template"
     end_tokens: frozenset[int] = frozenset()
+    variables: str = "{}"  # llama-server's --chat-template-kwargs, as JSON so that it can be hashed
+    lists_tools: bool = True
+    only_text: bool = False  # It is given nothing but a user's and an assistant's text, in turn.
 
     @classmethod
     def of_gguf(cls, metadata: Mapping[str, Any], *, guess_chatml: bool = False) -> "Template":
@@ -89,6 +93,10 @@ class Template:
             ) from error
         return _with_ends(source, tokenizer.spellings, bos, [eos], guess_chatml=True)
 
+    def fallbacks(self) -> list["Template"]:
+        """What to try, in order, on a conversation that it refuses even when adapted."""
+        return [replace(self, lists_tools=False, only_text=plain) for plain in (False, True)]
+
     def prompt(
         self,
         messages: Messages,
@@ -107,6 +115,9 @@ class Template:
     def written(self, message: Message, thinking: bool) -> Written:
         """All that the model wrote for `message`, up to and including the end token."""
         calling = bool(message.get("tool_calls"))
+        if calling and message["tool_calls"][1:] and not self._takes_parallel_calls:
+            parts = [self.written(one, thinking) for one in sequences.one_call_each(message)]
+            return Written(parts[0].lead, "".join(part.text for part in parts))
         prompt, before, surplus = _frame(self, thinking, False)
         if calling and self._arguments_as:
             surplus = _frame(self, thinking, True)[2]
@@ -135,14 +146,12 @@ class Template:
     def _render(
         self, messages: list[Any], asking: bool, thinking: bool = True, tools: Sequence[Any] = ()
     ) -> str:
+        given = {"add_generation_prompt": asking, "enable_thinking": thinking} | self._variables
+        if tools and self.lists_tools:
+            given["tools"] = list(tools)
         try:
             return sandbox.compiled(self.source).render(
-                messages=messages,
-                bos_token=self.bos,
-                eos_token=self.eos,
-                add_generation_prompt=asking,
-                enable_thinking=thinking,
-                **({"tools": list(tools)} if tools else {}),
+                given, messages=messages, bos_token=self.bos, eos_token=self.eos
             )
         except Exception as error:  # a template can raise anything
             raise InputError(
@@ -150,14 +159,36 @@ class Template:
                 "Change the messages, or give the prompt as plain text."
             ) from error
 
+    @functools.cached_property
+    def _variables(self) -> dict[str, Any]:
+        """llama-server keeps past reasoning unless told not to, and says so in four ways."""
+        given = json.loads(self.variables)
+        keep = given.get("preserve_reasoning", True)
+        dropping = ("clear_thinking", "truncate_history_thinking", "drop_thinking")
+        keeping = ("preserve_reasoning", "preserve_thinking")
+        return dict.fromkeys(dropping, not keep) | dict.fromkeys(keeping, keep) | given
+
     def _adapted(self, messages: list[Message]) -> list[Message]:
-        """Copies of the messages, in the form that this template can take."""
+        """Copies of the messages, in a form and an order that this template can take."""
+        adapted = self._in_own_form(messages)
+        if not self._takes_later_systems:
+            adapted = sequences.with_one_system(adapted)
+        if not self._takes_system:
+            adapted = sequences.without_system(adapted)
+        if not self._takes_parallel_calls:
+            adapted = sequences.without_parallel_calls(adapted)
+        return adapted if self._takes_any_order else sequences.alternating(adapted)
+
+    def _in_own_form(self, messages: list[Message]) -> list[Message]:
         adapted: list[Message] = []
         for given in messages:
             message = dict(given)
             if message["role"] == "developer" and "<|channel|>" not in self.source:
                 message["role"] = "system"
-            if reasoning := message.get("reasoning_content"):
+            if self.only_text and message["role"] not in ("assistant", "system"):
+                message["role"] = "user"
+            reasoning = message.get("reasoning_content", "")
+            if reasoning or (message["role"] == "assistant" and self._needs_reasoning):
                 message |= dict.fromkeys(_REASONING_KEYS, reasoning)
             if message.get("tool_calls"):
                 self._adapt_calls(message)
@@ -168,9 +199,6 @@ class Template:
                 if adapted and adapted[-1]["role"] == "user":  # the results of parallel calls
                     message["content"] = f"{adapted.pop()['content']}\n{message['content']}"
             adapted.append(message)
-        if adapted[0]["role"] == "system" and adapted[1:] and not self._takes_system:
-            system = adapted.pop(0)
-            adapted[0]["content"] = f"{system['content']}\n{adapted[0]['content']}"
         return adapted
 
     def _adapt_calls(self, message: Message) -> None:
@@ -178,7 +206,10 @@ class Template:
         for call in message.pop("tool_calls"):
             function = call["function"]
             if self._arguments_as is not str:
-                function = function | {"arguments": parsed(function["arguments"])}
+                arguments = parsed(function["arguments"])
+                if self._arguments_as and not isinstance(arguments, dict):  # such as a bare patch
+                    arguments = {"input": function["arguments"]}
+                function = function | {"arguments": arguments}
             calls.append(call | {"id": self._call_id(call.get("id", "")), "function": function})
         if not self._arguments_as:
             lines = (json.dumps(call["function"], ensure_ascii=False) for call in calls)
@@ -201,8 +232,36 @@ class Template:
             return False
 
     @functools.cached_property
+    def _needs_reasoning(self) -> bool:
+        """Whether it refuses an answer that lacks the key."""
+        return not self._shows("", _ASK, _SAID)
+
+    @functools.cached_property
     def _takes_system(self) -> bool:
-        return self._shows(_MARK, {"role": "system", "content": _MARK}, _ASK)
+        return not self.only_text and self._shows(_MARK, {"role": "system", "content": _MARK}, _ASK)
+
+    @functools.cached_property
+    def _takes_later_systems(self) -> bool:
+        marked, other = ({"role": "system", "content": text} for text in (_MARK, "."))
+        orders = [marked, other, _ASK], [other, marked, _ASK], [other, _ASK, _SAID, marked, _ASK]
+        return self._takes_system and all(self._shows(_MARK, *order) for order in orders)
+
+    @functools.cached_property
+    def _takes_any_order(self) -> bool:
+        marked = _ASK | {"content": _MARK}
+        orders = [[marked, _ASK], [_SAID, marked]]
+        if self._arguments_as:
+            result = {"role": "tool", "tool_call_id": "call00001", "content": "."}
+            orders.append([_ASK, _calling("{}"), result, marked])
+        in_form = map(self._in_own_form, orders)
+        return not self.only_text and all(self._shows(_MARK, *order) for order in in_form)
+
+    @functools.cached_property
+    def _takes_parallel_calls(self) -> bool:
+        """Llama 3.1's refuses a second call, and gpt-oss's leaves it out."""
+        both = _calling("{}")
+        both["tool_calls"] += _calling(json.dumps({"key": _MARK}))["tool_calls"]
+        return not self._arguments_as or self._shows(_MARK, *self._in_own_form([_ASK, both]))
 
     @functools.cached_property
     def _writes_text_or_calls(self) -> bool:
@@ -214,7 +273,7 @@ class Template:
     def _arguments_as(self) -> type | None:
         """The type in which it takes a call's arguments, or None if it writes no calls."""
         arguments = {"key": _MARK}
-        for given in (arguments, json.dumps(arguments)):
+        for given in () if self.only_text else (arguments, json.dumps(arguments)):
             probe = _ASK, _calling(given)
             if self._shows(_MARK, *probe) and not self._shows(str(arguments), *probe):
                 return type(given)
@@ -223,7 +282,7 @@ class Template:
 
 @functools.lru_cache(maxsize=32)
 def _keeps(template: Template, key: str, calling: bool) -> bool:
-    said = _calling("{}") if calling else {"role": "assistant", "content": "!"}
+    said = _calling("{}") if calling else _SAID
     return template._shows(_MARK, *template._adapted([_ASK, said | {key: _MARK}]))
 
 

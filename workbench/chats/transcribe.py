@@ -1,16 +1,18 @@
 """From a log to transcripts: each answer as it was logged, or as a model writes it."""
 
 import dataclasses
+import functools
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import Protocol
 
 from workbench.chats.conversation import Conversation, Message
 from workbench.chats.log import Log
 from workbench.chats.messages import with_reasoning_apart
-from workbench.chats.reading import BEYOND_MAX_PROMPTS, LeftOut, Reading, summary
+from workbench.chats.reading import EXPECTED, LeftOut, Reading, summary
 from workbench.chats.scribe import Scribe
 from workbench.chats.template import Template
 from workbench.chats.transcript import Transcript, by_conversation
@@ -20,6 +22,7 @@ from workbench.text.tokenizers import Tokenizer
 
 # An answer can take more tokens when its text is encoded again as part of the next prompt.
 _SLACK_A_TURN = 64
+_REFUSED = "The chat template fails on it, even as plain text."
 _HARMONY = re.compile(r"(?s)(?:<\|channel\|>analysis<\|message\|>(.*?)(?:<\|end\|>|$))?(.*)")
 
 
@@ -107,14 +110,24 @@ class _Transcriber:
             return [entry]
         if not entry.logged:
             return _labelled(self._generated(entry), entry)
-        try:
-            return _labelled(self.scribe.transcripts(entry), entry)
-        except InputError as error:
-            self.left_out.append(LeftOut(entry.place, str(error)))
-            return []
+        for scribe in self._scribes:
+            with suppress(InputError):  # A template's complaint may quote the user's text.
+                return _labelled(scribe.transcripts(entry), entry)
+        self.left_out.append(LeftOut(entry.place, _REFUSED))
+        return []
+
+    @functools.cached_property
+    def _scribes(self) -> list[Scribe]:
+        others = (Scribe(self.scribe.tokenizer, one) for one in self.scribe.template.fallbacks())
+        return [self.scribe, *others]
 
     def _prompt(self, conversation: Conversation, messages: list[Message]) -> str:
-        return self.scribe.template.prompt(messages, conversation.tools, begun=conversation.begun)
+        for scribe in self._scribes:
+            with suppress(InputError):
+                return scribe.template.prompt(
+                    messages, conversation.tools, begun=conversation.begun
+                )
+        raise InputError(_REFUSED)
 
     def _generated(self, conversation: Conversation) -> Iterator[Transcript]:
         assert self.writer is not None
@@ -171,7 +184,7 @@ def _usable(
     if lost := {one.workload for one in short} - {one.workload for one in usable}:
         message = f"Left out {', '.join(sorted(lost))}: every answer ended at its first token."
         warnings.warn(message, WorkbenchWarning, stacklevel=3)
-    _announce([one for one in left_out if one.reason != BEYOND_MAX_PROMPTS], usable)
+    _announce([one for one in left_out if one.reason not in EXPECTED], usable)
     ended = [LeftOut(one.place, "It ended at its first token.") for one in short]
     return usable, Reading(
         conversations=len(by_conversation(usable)),

@@ -42,6 +42,19 @@ class SharedPrompt(Sequence[int]):
             pieces[-1] = pieces[-1][:-dropped]
         return SharedPrompt(*pieces, end)
 
+    def last(self, count: int) -> TokenArray:
+        taken: list[TokenArray] = [np.empty(0, np.int32)]
+        for piece in reversed(self._pieces):
+            if (count := count - len(taken[-1])) <= 0:
+                break
+            taken.append(piece[-count:])
+        return np.concatenate(taken[::-1])
+
+    def surely_shared(self, other: "SharedPrompt") -> int:
+        """How many ids the two are known to begin with alike, without reading any."""
+        pairs = zip(self._pieces, other._pieces, strict=False)
+        return sum(len(one) for one, _ in itertools.takewhile(lambda two: two[0] is two[1], pairs))
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> TokenArray:
         return np.concatenate(self._pieces, dtype=dtype, casting="unsafe")
 

@@ -7,16 +7,19 @@ import re
 import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
 from workbench.chats.conversation import Conversation
-from workbench.chats.layouts import read_conversation
+from workbench.chats.layouts import read_row
 from workbench.chats.log import Log
 from workbench.chats.log_files import Found, Reader, in_workload
+from workbench.chats.plain_text import looks_like_a_path
 from workbench.chats.reading import LeftOut, summary
 from workbench.chats.transcript import Transcript, read_transcripts
 from workbench.core import paths, store
+from workbench.core.checks import whole_number
 from workbench.core.errors import InputError
 from workbench.text.rows import Row
 
@@ -24,8 +27,6 @@ FOLDER = paths.DATA / "workloads"
 # The default model's answers to the built-in prompts.
 TUNING, HELD_OUT = FOLDER / "tuning.jsonl", FOLDER / "held-out.jsonl"
 _OPENING_WORDS = 2
-# One word, or text that starts or ends like a path. A mistyped path must not become a prompt.
-_PATH = re.compile(r"[^\s]*|(?:[~.]*[/\\]|\w:\\|[\w.-]+/).*|.*\.[A-Za-z]\w{1,6}")
 
 # A built-in name, a file, a folder, `{name: prompts}`, or a list of these or of prompts.
 Workloads = (
@@ -33,17 +34,23 @@ Workloads = (
 )
 
 
-def read_log(source: Workloads = None) -> Log:
-    """By default, every built-in workload. It is an error if nothing at all can be read."""
-    parts = _flat(source)
-    if isinstance(source, list | tuple):
-        parts = _with_prompts_together(parts)
-    parts = [_path(part) if _is_path(part) else part for part in parts]
-    reader = Reader([part for part in parts if isinstance(part, Path)])
-    found = [one for part in parts for one in _read(part, reader)]
+def read_log(source: Workloads = None, max_prompts: int | None = None) -> Log:
+    """By default, every built-in workload. It is an error if nothing at all can be read.
+
+    No more than `max_prompts` conversations of a workload are kept, so its file may be of any size.
+    """
+    if max_prompts is not None:
+        max_prompts = whole_number("max_prompts", max_prompts, 1, 10**6)
+    parts = [_path(one) if _is_path(one) else one for one in _with_prompts_together(_flat(source))]
+    reader = Reader([part for part in parts if isinstance(part, Path)], max_prompts)
+    found: list[Found] = []
+    for are_paths, run in groupby(parts, lambda part: isinstance(part, Path)):
+        alike = list(run)
+        found += reader.read(alike) if are_paths else [one for part in alike for one in _read(part)]
     left_out = [one for one in found if isinstance(one, LeftOut)]
     if entries := [one for one in found if not isinstance(one, LeftOut)]:
-        return Log(_with_own_places(entries), left_out)
+        log = Log(_with_own_places(entries), left_out)
+        return log.first_of_each(max_prompts) if max_prompts else log
     if left_out:
         raise InputError(f"Nothing could be read. {summary(left_out)}")
     raise InputError(f"There are no prompts in {source!s:.200}; give at least one.")
@@ -81,21 +88,17 @@ def _flat(source: Workloads) -> list[Any]:
 def _with_prompts_together(parts: list[Any]) -> list[Any]:
     """The prompts in a list become one workload."""
     unnamed = [part for part in parts if isinstance(part, str) and not _is_named(part)]
-    if not any(map(_is_prompt, unnamed)):
+    if all(map(looks_like_a_path, unnamed)):
         return parts
     # Among sentences, one word such as "Hello" is a prompt too.
-    prompts = [text for text in unnamed if _is_prompt(text) or re.fullmatch(r"\w+[.!?]*", text)]
+    word = re.compile(r"\w+[.!?]*")
+    prompts = [text for text in unnamed if not looks_like_a_path(text) or word.fullmatch(text)]
     return [{"prompts": prompts}, *(part for part in parts if part not in prompts)]
 
 
 def _is_named(text: str) -> bool:
     # Path.exists raises on a name that is too long.
     return not _is_path(text) or os.path.exists(os.path.expanduser(text))  # noqa: PTH110, PTH111
-
-
-def _is_prompt(text: str) -> bool:
-    unspaced_script = not text.isascii() and not re.search(r"[/\\]|\.\w", text)
-    return unspaced_script or not _PATH.fullmatch(text)
 
 
 def _is_path(part: object) -> bool:
@@ -112,12 +115,10 @@ def _path(source: store.PathLike) -> Path:
     return path
 
 
-def _read(part: object, reader: Reader) -> Sequence[Found]:
+def _read(part: object) -> Sequence[Found]:
     match part:
         case Conversation() | Transcript():
             return [part]
-        case Path():
-            return reader.read(part)
         case "recorded":
             return read_transcripts(HELD_OUT)
         case str():
@@ -132,7 +133,7 @@ def _typed(name: str, prompts: object) -> list[Found]:
     found: list[Found] = []
     for number, one in enumerate(prompts if isinstance(prompts, list | tuple) else [prompts], 1):
         key = "prompt" if isinstance(one, str) else "messages"
-        read = read_conversation(Row(f"{name}, prompt {number}", {key: one}))
+        read = read_row(Row(f"{name}, prompt {number}", {key: one}))[0]
         if isinstance(read, LeftOut):
             raise InputError(f"{read.place}: {read.reason}")
         found.append(in_workload(read, name))

@@ -36,7 +36,7 @@ def column_texts(path: Path, rows: Iterable[Row], column: str | None) -> Iterato
         elif isinstance(row, str | None):
             cells = {"": row}
         else:
-            raise InputError(f"{place}, holds {row!r:.40}, not an object. Remove it.")
+            raise InputError(f"{place}, holds a {type(row).__name__}, not an object. Remove it.")
         if not cells:
             lacking, first_lacking = lacking + 1, first_lacking or place
         for cell in cells.values():
@@ -104,7 +104,7 @@ def _texts(cell: object, place: str) -> Iterator[str]:
     for text in [cell] if isinstance(cell, str) else texts_in(cell):
         if not isinstance(text, str):
             raise InputError(
-                f"{place}, holds {text!r:.40} where text or chat messages should be. "
-                "Give another column=."
+                f"{place}, holds a value of type {type(text).__name__} where text or chat "
+                "messages should be. Give another column=."
             )
         yield text

@@ -30,7 +30,7 @@ from workbench.text.tokenizers import Tokenizer, TokenizerSource
 __all__ = ["BUILT_IN", "Corpus", "CorpusSource", "corpus"]
 
 # Raise it when the same files would give other text or other ids, so that stored ones go unused.
-_READER_VERSION = 1
+_READER_VERSION = 2
 _LARGEST_TAIL_BYTES = 1_000_000
 _TAIL_SHARE = 5
 _WORTH_REMEMBERING_BYTES = 1 << 20

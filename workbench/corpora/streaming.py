@@ -52,7 +52,7 @@ def encode_stream(
     pieces = _encoded(encoder.encode, _overlapping(blocks), threads or usable_cpus())
     current, start, unjoined = next(pieces, None), 0, 0
     if current is not None:
-        for later in pieces:
+        for number, later in enumerate(pieces):
             if join := _join(encoder.encode, current, start, later):
                 yield current.ids[start : join[0]]
                 _, current, start = join
@@ -60,8 +60,8 @@ def encode_stream(
                 continue
             if (unjoined := unjoined + 1) > _MOST_PIECES_UNJOINED:
                 raise InputError(
-                    f"The text {later.text[:40]!r}... runs on for megabytes with no place where "
-                    "this tokenizer lets it be cut. Remove it, or break it into lines."
+                    f"Near megabyte {number * PIECE_BYTES / 1e6:,.0f}, the text runs on with no "
+                    "place where this tokenizer lets it be cut. Break it into lines."
                 )
             text = current.text + later.text[later.overlap :]
             current = _Piece(text, current.overlap, encoder.encode(text))

@@ -28,6 +28,8 @@ _BINARY_KINDS = {
     rb"GGUF.\0": "a GGUF model",
     rb"PLWBNGRM|ggngcmap|(?s:.{8})\xff{8}": "an n-gram cache",
     rb"%PDF-": "a PDF file",
+    rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|(?s:RIFF.{4})WEBP": "an image",
+    rb"SQLite format 3\0": "a database",
     rb"PK\x03\x04": "a zip archive or an office document",
     rb"\x28\xb5\x2f\xfd": "compressed with zstd",
     rb"(?s:.{257})ustar[ \0]": "a tar archive",
@@ -42,6 +44,10 @@ _SAVE_AS_UTF8 = "Save it as UTF-8. For a corpus you can name its encoding instea
 
 class NotTextError(InputError):
     """In a folder, such a file is skipped."""
+
+    def __init__(self, message: str, kind: str = "binary") -> None:
+        super().__init__(message)
+        self.kind = kind
 
 
 def plain_name(path: Path) -> Path:
@@ -96,7 +102,7 @@ def require_text(path: Path, encoding: str | None) -> None:
     start = first_block(path)[:8192]
     for magic, kind in _BINARY_KINDS.items():
         if re.match(magic, start):
-            raise NotTextError(f"{path} is {kind}, not text. Give a text file.")
+            raise NotTextError(f"{path} is {kind}, not text. Give a text file.", kind)
     tolerated = 0 if len(start) < 64 and 0 in start else len(start) // 50 + 1
     if len(_CONTROL.findall(start)) <= tolerated:
         return

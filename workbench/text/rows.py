@@ -21,10 +21,10 @@ USUAL_COLUMNS = ("text", "messages", "conversations", "conversation", "content")
 JSON_LINES_SUFFIXES = (".jsonl", ".ndjson", ".jsonlines")
 
 _PARQUET_BATCH_ROWS = 2048
+_MOST_TITLE_ROWS = 10
 _JSON_START = re.compile(r'[\s\[]*\{\s*"')
 # Also comment lines, and the fences of a Markdown code block.
 _BETWEEN_ROWS = re.compile(r"(?:[\s,\[\]\x1e\x1a\0]+|(?://|#|```).*\n)*+")
-_BETWEEN_LOGGED_ROWS = re.compile(r"(?:[\s,\[\]]+|[^{].*\n)*+")
 
 
 class Row(NamedTuple):
@@ -33,7 +33,7 @@ class Row(NamedTuple):
 
 
 class Damaged(NamedTuple):
-    """The value of a row that cannot be read."""
+    """The value of a row that cannot be read. The reason never quotes it."""
 
     place: str
     reason: str
@@ -67,7 +67,8 @@ def format_of(
     opening = _opening(path, encoding)
     if _JSON_START.match(opening):
         return "json"
-    return "csv" if _delimiter(opening, headings)[1] >= 2 else None
+    header = _header(opening, headings)
+    return "csv" if header.known >= 2 and not header.titles else None
 
 
 def read_rows(
@@ -86,7 +87,7 @@ def read_rows(
     texts = files.text_blocks(path, encoding, most)
     if format == "json":
         return json_rows(path.name, texts)
-    return _csv_rows(path.name, texts, _delimiter(_opening(path, encoding), headings)[0])
+    return _csv_rows(path.name, texts, _header(_opening(path, encoding), headings))
 
 
 def undamaged(rows: Iterable[Row]) -> Iterator[Row]:
@@ -108,13 +109,11 @@ def has_usual_column(value: object) -> bool:
     return isinstance(value, dict) and any(key_in(value, name) for name in USUAL_COLUMNS)
 
 
-def json_rows(name: str, texts: Iterable[str], *, among_logs: bool = False) -> Iterator[Row]:
+def json_rows(name: str, texts: Iterable[str]) -> Iterator[Row]:
     """The values of JSON Lines. They may also be indented, or be the items of an array.
 
-    After a damaged row, reading resumes at the next line that opens an object. With `among_logs`,
-    lines that open no object are skipped.
+    After a damaged row, reading resumes at the next line that opens an object.
     """
-    between = _BETWEEN_LOGGED_ROWS if among_logs else _BETWEEN_ROWS
     parse = json.JSONDecoder(strict=False).raw_decode
     buffer, line, wanted = "", 1, 0
     for text in chain(texts, [None]):
@@ -123,7 +122,7 @@ def json_rows(name: str, texts: Iterable[str], *, among_logs: bool = False) -> I
         if more_follows and len(buffer) < wanted:
             continue
         at = counted = 0
-        while (at := _skip(between, buffer, at)) < len(buffer):
+        while (at := _skip(buffer, at)) < len(buffer):
             line += buffer.count("\n", counted, at)
             counted = at
             try:
@@ -146,8 +145,8 @@ def json_rows(name: str, texts: Iterable[str], *, among_logs: bool = False) -> I
         wanted = min(2 * len(buffer), files.MOST_CHARACTERS + 1)
 
 
-def _skip(between: re.Pattern[str], buffer: str, at: int) -> int:
-    return skipped.end() if (skipped := between.match(buffer, at)) else at
+def _skip(buffer: str, at: int) -> int:
+    return skipped.end() if (skipped := _BETWEEN_ROWS.match(buffer, at)) else at
 
 
 def _may_be_incomplete(error: Exception) -> bool:
@@ -160,7 +159,7 @@ def _not_json(name: str, line: int, text: str, error: Exception) -> Damaged:
     last = line + text.rstrip().count("\n")
     lines = f"lines {line} to {last}" if last > line else f"line {line}"
     cause = getattr(error, "msg", error)
-    return Damaged(f"{name}, {lines}", f"It is not JSON ({cause}): {text[:40]!r}.")
+    return Damaged(f"{name}, {lines}", f"It is not JSON ({cause}).")
 
 
 def parquet_rows(path: Path, choose: Callable[[dict[str, Any]], list[str]] = list) -> Iterator[Row]:
@@ -214,17 +213,31 @@ def _opening(path: Path, encoding: str | None) -> str:
         return ""
 
 
-def _delimiter(opening: str, headings: Collection[str]) -> tuple[str, int]:
-    """The mark that cuts the first line into the most `headings`, and how many those are."""
-    header = re.sub(r"^\s*(sep=.\n)?", "", opening[:4096]).partition("\n")[0].casefold()
-    known = {mark: sum(n.strip(' "') in headings for n in header.split(mark)) for mark in ",;\t|"}
-    best = max(known, key=lambda mark: (known[mark], header.count(mark)))
-    return best, known[best]
+class _Header(NamedTuple):
+    known: int  # how many of its cells are among the headings that were asked for
+    titles: int  # the lines above it, not counting empty ones
+    delimiter: str
+    line: int
 
 
-def _csv_rows(name: str, texts: Iterable[str], delimiter: str) -> Iterator[Row]:
+def _header(opening: str, headings: Collection[str]) -> _Header:
+    """The first line that holds any of the `headings`, unless it is a title over one with more."""
+    lines = enumerate(opening[:8192].casefold().split("\n"))
+    filled = [(at, line) for at, line in lines if line.strip(",;\t| ") and line[:4] != "sep="]
+    options = []
+    for titles, (at, line) in enumerate(filled[: _MOST_TITLE_ROWS + 1]):
+        known = {
+            mark: len({n.strip(' "') for n in line.split(mark)} & {*headings}) for mark in ",;\t|"
+        }
+        best = max(known, key=lambda mark: (known[mark], line.count(mark)))
+        options.append(_Header(known[best], titles, best, at))
+    return max(options, key=lambda one: min(one.known, 2), default=_Header(0, 0, ",", 0))
+
+
+def _csv_rows(name: str, texts: Iterable[str], found: _Header) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), files.MOST_CHARACTERS))
-    reader = csv.reader(_lines(texts), delimiter=delimiter, skipinitialspace=True, strict=True)
+    table = ("\n" if at < found.line else line for at, line in enumerate(_lines(texts)))
+    reader = csv.reader(table, delimiter=found.delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
     while True:
         place = f"{name}, line {reader.line_num + 1}"
@@ -236,7 +249,7 @@ def _csv_rows(name: str, texts: Iterable[str], delimiter: str) -> Iterator[Row]:
             lines = f"{place} to line {reader.line_num}"
             yield Row(place, Damaged(lines, f"Its quotes do not pair up ({error})."))
             continue
-        if not any(map(str.strip, cells)) or (not header and cells[0].startswith("sep=")):
+        if not any(map(str.strip, cells)):
             continue
         if not header or cells == header:
             header = cells
