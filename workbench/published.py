@@ -5,7 +5,7 @@ Every frame carries its provenance, so that a plot can say whose numbers it show
 
 import functools
 import tomllib
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -23,7 +23,6 @@ class Source:
     machine: str
     setup: str
     figures: dict[str, float]
-    statements: dict[str, str] = field(default_factory=dict)
     author: str | None = None
     date: str | None = None
     url: str | None = None

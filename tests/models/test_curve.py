@@ -146,6 +146,7 @@ OUTPUTS = {
     "quoted": MARKDOWN.replace("\n", "\r\n> "),
     "from a page": MARKDOWN.replace("| a", "a").replace("| m", "m").replace(" |", "\t"),
     "csv": CSV,
+    "from a spreadsheet": CSV.upper().replace('","', '";"').replace(",", ";").replace(".", ","),
     "-ub": table(["n_ubatch", "test", "t/s"], [[n, "pp256", ts] for n, ts in SPEEDS.items()]),
     "batched": table(
         ["PP", "TG", "B", "S_PP t/s", "S_TG t/s", "S t/s"],
@@ -187,11 +188,12 @@ def test_two_depths_are_kept_and_lead_further():
         (json.dumps([ROWS[0], bench_row(2, 40, model_type="c")]), "mixes models"),
         (json.dumps(ROWS[1:]), "starts with a pass of 1"),
         (json.dumps(ROWS)[:-20], "whole output"),
+        (CSV.replace("a, b", "a\nb", 1), "does not match its headings"),
         (MARKDOWN[:-17], "does not match its headings"),
         (MARKDOWN.split("\n", 2)[2], "under their headings"),
         ('{"curve": 3, "depths": [0]}', "damaged"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_benchmark_that_gives_no_curve_says_why(output, cause):
     with pytest.raises(InputError, match=cause):

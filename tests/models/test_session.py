@@ -63,6 +63,18 @@ def test_a_checkpoint_can_be_returned_to_many_times(tiny_models, kind):
         assert not close(session.decode([1, 2, 3], logits="all"), expected)
 
 
+def test_qwen35_undoes_a_short_draft_without_a_second_pass(tiny_models):
+    session, other = LlamaSession(tiny_models["qwen35"]), LlamaSession(tiny_models["jamba"])
+    session.undoes = other.undoes = 3
+    with session.load(64), other.load(64):
+        assert (session.undoes, other.undoes, session.can_roll_back) == (3, 0, False)
+        expected = session.decode([*PROMPT, 1, 2, 3])
+        session.reset()
+        session.decode(PROMPT)
+        session.decode([1, 2, 90, 91], logits="all")
+        assert session.truncate(len(PROMPT) + 2) and close(session.decode([3]), expected)
+
+
 def test_sequences_do_not_see_one_another(session):
     with LlamaSession(session.model, sequences=2).load(4) as both:
         both.step_sequences([1, 2])

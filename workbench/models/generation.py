@@ -28,7 +28,7 @@ GENERATION_SCHEMA = pl.Schema(
 )
 _WARM_UP_TOKENS = 4
 # How the keys begin that are not a test's settings.
-_OUTCOMES = ("avg_", "stddev_", "samples_", "test_time", "model_filename", "speed", "t_", "T_")
+_OUTCOMES = ("avg_", "stddev_", "samples_", "test_time", "model_filename", "speed", "t_")
 
 
 def time_generation(

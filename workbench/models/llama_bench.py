@@ -24,9 +24,9 @@ _NO_GPU = ("CPU", "BLAS", "RPC", "ZenDNN")
 _LONGEST_PASS = 128
 # The tables' headings and llama-batched-bench's keys, as llama-bench's JSON has them.
 _KEYS = {"model": "model_type", "backend": "backends", "ngl": "n_gpu_layers", "dev": "devices"}
-_KEYS |= {"threads": "n_threads", "t/s": "avg_ts", "S_TG t/s": "avg_ts", "speed_tg": "avg_ts"}
-_KEYS |= {"PP": "n_depth", "pp": "n_depth", "TG": "n_gen", "tg": "n_gen", "B": "pl"}
-_KEYS |= {"S_PP t/s": "speed_pp"}
+_KEYS |= {"threads": "n_threads", "t/s": "avg_ts", "s_tg t/s": "avg_ts", "speed_tg": "avg_ts"}
+_KEYS |= {"pp": "n_depth", "tg": "n_gen", "b": "pl", "s_pp t/s": "speed_pp"}
+_HEADINGS = re.compile(r'(\bt/s|(^|[,;\t]) *"?avg_ts"?) *([|,;\t]|$)', re.IGNORECASE)
 _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: *@ *d(\d+))?")
 
 
@@ -135,20 +135,35 @@ def _table_rows(text: str) -> Iterator[Record]:
     headings: list[str] = []
     mark = ""
     for line in text.splitlines():
-        if re.search(r"(\bt/s|(^|[,;\t])\"?avg_ts\"?)\s*([|,;\t]|$)", line) and "{" not in line:
+        if _HEADINGS.search(line) and "{" not in line:
             mark = next((one for one in "|\t;," if one in line), "|")
-            headings = _cells(line, mark)
+            headings = _cells(line.lower(), mark)
         elif headings and mark in line and re.search(r"\d", line):
             cells = _cells(line, mark)
-            if len(cells) == len(headings):
-                yield dict(zip(headings, cells, strict=True))
-            elif line.lstrip().startswith(("|", '"')) or re.search(r"\b(pp|tg)\d", line):
+            if len(cells) == len(headings) and line.count('"') % 2 == 0:
+                yield dict(zip(headings, map(_whole_if_it_is, cells), strict=True))
+            elif line.lstrip().startswith("|") or 2 * len(cells) >= len(headings):
                 raise ValueError("a row does not match its headings")
 
 
 def _cells(line: str, mark: str) -> list[str]:
     bare = line.strip().removeprefix(">").strip(" |") if mark == "|" else line.rstrip()
-    return [cell.strip(" *`") for cell in next(csv.reader([bare], delimiter=mark))]
+    return [
+        cell.strip(" *`")
+        for cell in next(csv.reader([bare], delimiter=mark, skipinitialspace=True))
+    ]
+
+
+def _whole_if_it_is(cell: str) -> int | str:
+    return int(whole[1]) if (whole := re.fullmatch(r"(\d{1,18})(\.0)?", cell)) else cell
+
+
+def _speed(given: object) -> float:
+    """A table gives "50.00 ± 0.10", and a spreadsheet may have put commas in."""
+    text = str(given).split(" ")[0]
+    if re.fullmatch(r"\d{1,3},\d{3}", text):
+        raise ValueError(f"the comma in {text} could mark thousands or decimals")
+    return float(text.replace(",", "" if "." in text else "."))
 
 
 def _json_objects(text: str) -> Iterator[Record]:
@@ -159,18 +174,14 @@ def _json_objects(text: str) -> Iterator[Record]:
 
 
 def _test(given: Record) -> LlamaBenchTest:
-    record = {
-        _KEYS.get(key, key): int(value) if isinstance(value, str) and value.isdecimal() else value
-        for key, value in given.items()
-    }
+    record: Record = {_KEYS.get(key, key): value for key, value in given.items()}
     if "test" in record:
         if not (name := _TEST.fullmatch(str(record.pop("test")))):
             raise ValueError("a test is named neither pp nor tg")
         record |= zip(("n_prompt", "n_gen", "n_depth"), map(int, name.groups("0")), strict=True)
     elif "pl" in record:
-        record |= {"n_prompt": 0, "speed_pp": float(record["speed_pp"])}
-    # A table gives "50.00 ± 0.10".
-    speeds = [*map(float, record.get("samples_ts") or [str(record["avg_ts"]).split(" ")[0]])]
+        record |= {"n_prompt": 0, "speed_pp": _speed(record["speed_pp"])}
+    speeds = [_speed(one) for one in record.get("samples_ts") or [record["avg_ts"]]]
     counts = [int(record["n_prompt"]), int(record["n_gen"]), int(record.get("n_depth", 0))]
     others = [int(record.get(key, 1)) for key in ("pl", "n_batch", "n_ubatch")]
     if not all(0 < speed < math.inf for speed in speeds) or not all(

@@ -193,11 +193,7 @@ class Model:
         from workbench.text.tokenizers import tokenizer
 
         own = tokenizer(self.path)
-        return (
-            own.or_else(self.spare_encoder)
-            if self.spare_encoder and hasattr(own, "or_else")
-            else own
-        )
+        return own.or_else(self.spare_encoder) if self.spare_encoder else own
 
     @functools.cached_property
     def template(self) -> Template:

@@ -28,6 +28,9 @@ class StepwiseSession(Session):
     gives_logits = True
     batch: int  # the most tokens in one pass
     vocab_size: int
+    # The longest draft that `truncate` can undo in a model that cannot roll back. Ask for one before
+    # loading, which lowers it to 0 unless the engine keeps snapshots of this model's state.
+    undoes = 0
     _text_used = 0
 
     @functools.cached_property

@@ -12,7 +12,7 @@ import numpy as np
 
 from workbench.core.checks import Tokens, whole_number
 from workbench.core.errors import InputError, UnavailableError
-from workbench.models import llama
+from workbench.models import footprint, llama
 from workbench.models.llama import device, weights
 from workbench.models.llama.device import Gpu
 from workbench.models.model import Model
@@ -120,6 +120,7 @@ class LlamaSession(StepwiseSession):
         settings = lib.llama_context_default_params()
         settings.n_ctx = ctx * self.sequences
         settings.n_seq_max = self.sequences
+        settings.n_rs_seq = self._affordable_snapshots()
         settings.n_batch = settings.n_ubatch = self.batch
         settings.n_threads = settings.n_threads_batch = self.threads
         # Left on, these two still send long batches to the GPU when no layer lives there.
@@ -134,7 +135,13 @@ class LlamaSession(StepwiseSession):
         if not lib.llama_get_memory(context):
             raise InputError(f"{self.model.name} is an embedding model; pick one that generates.")
         self.batch = min(self.batch, lib.llama_n_batch(context))
+        self.undoes = lib.llama_n_rs_seq(context)
         return context
+
+    def _affordable_snapshots(self) -> int:
+        """Each is a copy of the state. Together they may add a tenth to the weights."""
+        state = footprint.state_bytes(self.model.metadata)
+        return min(self.undoes, max(self.model.size_bytes // 10, 2**26) // max(1, state))
 
     @contextmanager
     def _in_use(self) -> Iterator[None]:

@@ -80,6 +80,7 @@ class MlxSession(StepwiseSession):
         self.vocab_size, self._caches = self.model.vocab_size, cache
         self._network = self._read_network() if self._lent is None else self._lent
         self._empty_cache()
+        self.undoes = 0
         self.can_roll_back = cache.can_trim_prompt_cache(self._layers)
         # As mlx-lm does, or macOS may page a large model out between tokens.
         owned.enter_context(wired_limit(self._network))
