@@ -19,3 +19,4 @@ def _view(result: object) -> object:
 _display.Shown.view = _view
 if "ipykernel" in sys.modules:
     _display.show_warnings_as_notes()
+    _display.show_interrupts_as_one_line()

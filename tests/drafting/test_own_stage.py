@@ -92,7 +92,22 @@ def test_a_leak_is_stopped_however_much_the_kernel_once_held(monkeypatch):
 def test_a_crash_is_reported_with_what_was_printed():
     trial = precheck('printf("before"); *(volatile int *)8 = 1; return true;')
     assert "crashed" in trial.problem and trial.printed == "before"
-    assert ("line 3" if probe_programs.runs_with(*_SANITIZER) else "not run here") in trial.detail
+    shown = Shown.view(trial)[0]
+    assert ("line 3" if probe_programs.runs_with(*_SANITIZER) else "not run here") in shown
+
+
+@pytest.mark.parametrize("guard", ["", "if (!length) return 0;"])
+def test_a_read_past_the_array_is_not_ticked_though_the_drafts_agree(guard):
+    if not probe_programs.runs_with(*_SANITIZER):
+        pytest.skip("AddressSanitizer does not run here")
+    source = f"""static uint32_t lower_bound(const wb_pair *pairs, uint32_t length, int token) {{
+        uint32_t at = 0; {guard}
+        while (pairs[at].token < token && at < length) at++;
+        return at;
+    }}"""
+    trial = wb.own_stage(source, part="search", repeats=1)
+    assert not trial.identical and trial.runs is None
+    assert "at line 3" in trial.detail
 
 
 def test_a_sanitizer_that_spins_before_main_is_left_out(tmp_path, monkeypatch):
@@ -101,14 +116,14 @@ def test_a_sanitizer_that_spins_before_main_is_left_out(tmp_path, monkeypatch):
     monkeypatch.setitem(replay_plan.__globals__, "_SANITIZER", spinning)
     monkeypatch.setattr(probe_programs, "_PROBE_SECONDS", 0.3)
     trial = precheck("*(volatile int *)8 = 1; return true;")
-    assert "crashed" in trial.problem and "AddressSanitizer does not run here" in trial.detail
+    assert "crashed" in trial.problem and "does not run here" in trial.cautions[0]
 
 
 def test_a_runner_that_never_reaches_main_is_stopped(tmp_path, monkeypatch):
     (tmp_path / "spin.c").write_text(SPIN_BEFORE_MAIN + "int main(void) { return 0; }")
     probe_programs.compile_c(tmp_path / "spin.c", "-o", tmp_path / "spin")
     monkeypatch.setattr(probe_programs, "_GRACE_SECONDS", 0)
-    with pytest.raises(probe_programs.RunError, match="stopped after 1 s"):
+    with pytest.raises(probe_programs.RunError, match=r"stopped after [\d.]+ s.*limit is 1 s"):
         probe_programs.ReplayPlan(np.arange(9), None, seconds=1).play(
             tmp_path / "spin", "tuned", ""
         )

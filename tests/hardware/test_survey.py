@@ -234,7 +234,7 @@ def test_a_small_text_is_not_extended_to_a_large_cache(survey):
     assert own_mb < 1 and {*survey.table("fits")["corpus_mb"]} == {own_mb}
     assert "cannot tell" in survey.verdict("fits") and "541" not in survey.verdict("fits")
     controls, _, view, words = wb.widgets.what_fits(survey).children[-4:]
-    assert controls.children[1].layout.display == "none" and "cannot tell" in words.value
+    assert controls.children[1].max == own_mb and "cannot tell" in words.value
     assert f"of {own_mb:.3g} MB of text" in view.figure.layout.title.subtitle.text
 
 

@@ -50,6 +50,16 @@ def test_threads_that_cannot_be_told_apart_leave_the_default_in_verdict_and_flag
     assert flags.server_flags(frame, model, 2, None) == "-t 2 -np 1"
 
 
+def test_no_thread_count_is_advised_that_the_plot_shows_to_be_slow(tmp_path):
+    speeds = {1: 15.7, 2: 4.1, 4: 6.3}
+    frame = swept("threads", generation=speeds, prompt=speeds)
+    stalled = (pl.col("setting") == "1") & (pl.col("repeat") == 0)
+    frame = frame.with_columns(tokens_per_s=pl.when(stalled).then(2.0).otherwise("tokens_per_s"))
+    model = wb.model(tiny.tiny_llama(tmp_path / "tiny.gguf"))
+    assert flags.server_flags(frame, model, 2, None) == "-np 1"
+    assert "Generation varied too much to choose" in sweeps.threads_verdict(frame, 2, "physical")
+
+
 @pytest.mark.parametrize(("half", "words"), [(5, "Offloading 8 is slower"), (15, "No partial")])
 def test_partial_offload(half, words):
     speeds = {0: 10, 8: half, 17: 40}
@@ -167,12 +177,12 @@ def test_the_server_keeps_only_a_window_of_sliding_layers():
     assert footprint.saved_by_windows(header, 1024) == 0
 
 
-def measured_caches():
+def measured_caches(sizes=(1.0, 2.0, 4.0)):
     rows = [
         {"action": action, "format": format, "corpus_mb": size, "file_mb": 2 * size**0.75}
         | {"ngrams": int(1e5 * size**0.5), "peak_mb": peak}
         for format, blow_up in {"llama": 6, "constmap": 1, "native": 1}.items()
-        for size in (1.0, 2.0, 4.0)
+        for size in sizes
         for action, peak in {"load": blow_up * 2 * size**0.75, "build": 20 * size**0.5}.items()
     ]
     return pl.DataFrame(rows)
@@ -185,9 +195,14 @@ def test_the_cache_fit_extends_the_trend_and_knows_the_builders_budget():
     assert estimate_cache(measured_caches(), "constmap", 1e6).build_mb > DEFAULT_MEMORY_MB
 
 
+def test_no_cache_is_estimated_far_beyond_the_text_that_was_measured():
+    assert set(fits.what_fits(measured_caches())["corpus_mb"]) == {16}
+    assert set(fits.what_fits(measured_caches([100.0, 200.0]))["corpus_mb"]) == {541}
+
+
 def test_what_fits_shrinks_with_context_and_with_a_bloated_cache():
     def largest(tier, format, **settings):
-        frame = fits.what_fits(measured_caches(), **settings)
+        frame = fits.what_fits(measured_caches([1e3, 1e5]), **settings)
         return fits.largest_fitting(frame.filter(tier=tier))[format].split()[0]
 
     assert [largest(f"{size} GB", "native") for size in (8, 16, 32, 64)] == [

@@ -11,7 +11,7 @@ from tests.support import ROOT
 from workbench.core.host import engine_build
 from workbench.models import engines, llama
 from workbench.widgets.markup import Html
-from workbench.widgets.stills import still_of
+from workbench.widgets.stills import as_text
 
 # What a reader who is in a hurry would type over the notebooks' own numbers.
 SMALLER = {
@@ -20,10 +20,21 @@ SMALLER = {
         ("static_part, corpus.replay_part", "static_part.prefix(2), corpus.replay_part.prefix(0.2)")
     ],
     "03_stages": [
-        ("[0, 0.5, 2, 7]", "[0, 0.3, 1]"),
-        ("text_mb = 0.2", "text_mb = 0.04"),
-        ("repeats = 3", "repeats = 2"),
+        ("prefix(4)", "prefix(1)"),
+        ("prefix(0.05)", "prefix(0.02)"),
+        ("[0, 1, 4]", "[0, 0.3, 1]"),
+        *[("repeats=5", "repeats=2")] * 2,
+        ("repeats=7", "repeats=2"),
+        ("RUN = False", "RUN = True"),
+        ("range(5)", "range(1)"),
     ],
+    "04_amdahl": [
+        ("prefix(4)", "prefix(1)"),
+        ("prefix(0.05)", "prefix(0.02)"),
+        ("tokens=24, depth=256", "tokens=4, depth=32"),
+        ("max_tokens=64, repeats=4", "max_tokens=24, repeats=2"),
+    ],
+    "05_advisor": [('96, "repeats": 3', '24, "repeats": 1')],
 }
 # For a new process: llama-cpp-python is the only engine that is looked for, and it is not there.
 HIDE_ENGINES = """
@@ -45,10 +56,10 @@ def hide_engines(patch):
 
 
 def code_of(name, *edits):
-    """The code cells, with each (old, new) of `edits` typed into the first cell that has it."""
+    """The code cells, made smaller. Each (old, new) is typed into the first cell that has it."""
     notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
     sources = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
-    for old, new in edits:
+    for old, new in [*SMALLER.get(name, []), *edits]:
         at = next(at for at, source in enumerate(sources) if old in source)
         sources[at] = sources[at].replace(old, new, 1)
     return sources
@@ -72,7 +83,7 @@ class Page(list):
 
 def text_of(shown):
     if isinstance(shown, ipw.Widget):
-        return still_of(shown).as_text()
+        return as_text(shown)
     return Html(shown._repr_html_()).as_text() if hasattr(shown, "_repr_html_") else str(shown)
 
 

@@ -7,7 +7,6 @@ import secrets
 import shutil
 import socket
 import subprocess
-import sys
 import time
 from contextlib import contextmanager, suppress
 
@@ -17,6 +16,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.notebooks.cells import HIDE_ENGINES, SMALLER
 from tests.support import ROOT
+from workbench.cli.notebook_copies import lab_command
 
 PATIENCE_MS = 300_000
 CHROMIUM_FLAGS = [
@@ -154,6 +154,23 @@ class Notebook:
         """The part made by `column(..., name=name)`, or anything else of class `wb-NAME`."""
         return self.page.locator(f".wb-{name}")
 
+    @contextmanager
+    def narrowed(self, width):
+        usual = self.page.viewport_size
+        self.page.set_viewport_size(usual | {"width": width})
+        self.wait_until(f"{PANEL}.node.clientWidth <= {width}")
+        try:
+            yield
+        finally:
+            self.page.set_viewport_size(usual)
+
+    def clipped(self, name):
+        """The text of each visible `wb-NAME` that is wider than its room."""
+        return self.page.locator(f".wb-{name}:visible").evaluate_all(
+            """parts => parts.filter(part => [part, part.parentElement].some(
+                 box => box.scrollWidth > box.clientWidth + 1)).map(part => part.textContent)"""
+        )
+
     def click_mark(self, mark):
         """Clicks a bar or a point, which plotly covers with a layer of its own."""
         mark.scroll_into_view_if_needed()
@@ -278,7 +295,8 @@ def running_lab(home, quick=True):
     token = secrets.token_hex(16)
     environment = os.environ | {
         "WORKBENCH_QUICK": str(int(quick)),
-        "WORKBENCH_STILLS": "0",  # A Chrome for each kernel is slow. test_routes.py has one.
+        # A Chrome for each kernel is slow. test_routes.py has one.
+        "WORKBENCH_STILLS": str(int(not quick)),
         "IPYTHONDIR": str(home / "ipython"),
         "JUPYTER_TOKEN": token,
         "JUPYTER_CONFIG_DIR": str(home / "config"),
@@ -288,11 +306,9 @@ def running_lab(home, quick=True):
         "JUPYTERLAB_WORKSPACES_DIR": str(home / "workspaces"),
     }
     command = [
-        *(sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1"),
+        *lab_command(folder, ["--no-browser", "--allow-root", "--ip=127.0.0.1"]),
         "--port=0",
         "--LabApp.expose_app_in_browser=True",
-        "--LabApp.news_url=None",
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
         "--LanguageServerManager.autodetect=False",
     ]

@@ -24,11 +24,35 @@ def notebook(lab, request):
 class TestStartHere:
     name = "01_start_here"
 
-    def test_stepping_reaches_the_model_s_verdict_and_goes_back(self, notebook):
-        stepper, bench = notebook.widget("draft-stepper"), notebook.widget("bench")
+    @pytest.fixture
+    def stepper(self, notebook):
+        """The last one, which has every control."""
+        return notebook.widget("draft-stepper").last
+
+    def test_the_controls_come_one_at_a_time(self, notebook):
+        labels = ["Longest draft", "Share (%)", "Type or paste any text", "Static cache"]
+        expect(notebook.widget("bench")).to_have_count(5)
+        shown = [
+            [label for label in labels if stepper.get_by_label(label).count()]
+            for stepper in notebook.widget("draft-stepper").all()
+        ]
+        assert shown == [labels[:count] for count in range(5)]
+
+    def test_a_higher_share_makes_fewer_guesses(self, notebook):
+        stepper = notebook.widget("draft-stepper").nth(2)
+        totals, guesses = stepper.locator(".wb-totals"), []
+        for share in ("100", "0"):
+            before = totals.inner_text()
+            stepper.get_by_label("Share (%)").fill(share)
+            expect(totals).not_to_have_text(before, use_inner_text=True)
+            guesses.append(int(re.search(r"of (\d+) guess", totals.inner_text())[1]))
+        assert guesses[0] < guesses[1]
+
+    def test_stepping_reaches_the_model_s_verdict_and_goes_back(self, stepper):
+        bench = stepper.locator(".wb-bench")
         stepper.get_by_label("Longest draft").fill("1")
         expect(bench).to_contain_text("guess 1")
-        expect(notebook.widget("reasons")).to_contain_text("✓")
+        expect(stepper.locator(".wb-reasons")).to_contain_text("✓")
         stepper.get_by_role("button", name="Step").click()
         expect(bench).to_contain_text("2 tokens from one pass")
         expect(bench.locator(".wb-draft .wb-accepted")).to_have_count(1)
@@ -36,47 +60,50 @@ class TestStartHere:
         expect(bench.locator(".wb-draft .wb-drafted")).to_have_count(1)
         stepper.get_by_role("button", name="Reset limits").click()
 
-    def test_play_moves_on_and_pause_stops(self, notebook):
-        stepper, title = (
-            notebook.widget("draft-stepper"),
-            notebook.widget("bench").locator("b").first,
-        )
+    def test_play_moves_on_and_pause_stops(self, stepper):
+        title = stepper.locator(".wb-bench b").first
         before = title.inner_text()
         stepper.get_by_role("button", name="Play").click()
         expect(title).not_to_have_text(before)
         stepper.get_by_role("button", name="Pause").click()
         expect(stepper.get_by_role("button", name="Play")).to_be_visible()
 
-    def test_own_text_is_shown_as_text_and_a_limit_changes_its_draft(self, notebook):
-        stepper, bench = notebook.widget("draft-stepper"), notebook.widget("bench")
+    def test_a_new_text_opens_at_its_first_draft(self, stepper):
+        stepper.locator("textarea").first.fill(" a b a b a b a b")
+        expect(stepper.locator(".wb-text")).to_contain_text("␣a␣b␣a")
+        expect(stepper.locator(".wb-bench")).to_contain_text("guess 1")
+
+    def test_own_text_is_shown_as_text_and_a_limit_changes_its_draft(self, stepper):
         stepper.get_by_label("Static cache").uncheck()
         stepper.locator("textarea").first.fill(
             " one two three one two four one two five <img src=x>"
         )
-        expect(notebook.widget("text")).to_contain_text("<img␣src=x>")
-        assert notebook.widget("text").locator("img").count() == 0
+        expect(stepper.locator(".wb-text")).to_contain_text("<img␣src=x>")
+        assert stepper.locator("img").count() == 0
         stepper.locator('[data-pick="token 8"]').click()
-        expect(bench).to_contain_text("It was a tie")
+        expect(stepper.locator(".wb-bench")).to_contain_text("It was a tie")
         stepper.locator('[data-pick="limit context 2"]').click()
         expect(stepper.locator("select")).to_have_value("context, n = 2")
         stepper.get_by_label("Share (%)").fill("51")
-        expect(notebook.widget("reasons")).to_contain_text("50% < 51%")
+        expect(stepper.locator(".wb-reasons")).to_contain_text("50% < 51%")
         expect(stepper).to_contain_text("the best of each list misses a limit")
 
-    def test_a_character_is_written_over_its_bytes_and_nothing_runs_off_the_edge(self, notebook):
-        stepper, size = notebook.widget("draft-stepper"), notebook.page.viewport_size
-        notebook.page.set_viewport_size({"width": 800, "height": size["height"]})
-        stepper.locator("textarea").first.fill("鸚鵡 and 🦜 say antidisestablishmentarianism " * 3)
-        expect(notebook.widget("text").locator(".wb-over", has_text="🦜")).to_have_count(3)
-        stepper.get_by_role("button", name="Next draft").click()
-        for part in ("bench", "reasons"):
-            # Found and measured in one step, since a redraw replaces the part.
-            overflow = f"""all => {{
-              const box = all.querySelector('.wb-{part}').parentElement;
-              return box.scrollWidth - box.clientWidth;
-            }}"""
-            assert stepper.evaluate(overflow) <= 0
-        notebook.page.set_viewport_size(size)
+    @pytest.mark.parametrize("width", [800, 440])
+    def test_bytes_get_their_character_and_nothing_is_cut_off(self, notebook, stepper, width):
+        with notebook.narrowed(width):
+            text = "鸚鵡 and 🦜 say antidisestablishmentarianism " * 3
+            stepper.locator("textarea").first.fill(text)
+            expect(stepper.locator(".wb-text .wb-over", has_text="🦜")).to_have_count(3)
+            assert notebook.clipped("bench") + notebook.clipped("reasons") == []
+
+    def test_typed_text_is_still_there_after_a_reload(self, notebook, stepper):
+        stepper.locator("textarea").first.fill("Mine, all mine, all mine.")
+        expect(stepper.locator(".wb-text")).to_contain_text("Mine")
+        notebook.save_and_reload()
+        expect(notebook.widget("bench")).to_have_count(5)
+        expect(stepper.locator("textarea").first).to_have_value("Mine, all mine, all mine.")
+        expect(stepper.locator(".wb-text")).to_contain_text("Mine")
+        expect(stepper.get_by_label("Static cache")).to_be_enabled()
 
     def test_the_answer_is_computed(self, notebook):
         expect(notebook.widget("answer")).to_contain_text("% of this text")
@@ -87,7 +114,7 @@ class TestFollowers:
 
     def test_every_figure_and_the_answer_are_drawn(self, notebook):
         figures = notebook.figures()
-        assert [figure["traces"] for figure in figures] == [2, 3, 2, 3, 3, 3]
+        assert [figure["traces"] for figure in figures] == [2, 2, 3, 2, 3, 3, 3]
         assert "64" in figures[0]["text"]  # the published share with a single follower
         expect(notebook.widget("answer")).to_contain_text(
             re.compile(r"\d+% of 2-grams have a single")
@@ -158,6 +185,15 @@ class TestStages:
             expect(stepper.locator(".wb-work").first).to_contain_text(stage)
         expect(forward).to_be_disabled()
         expect(stepper.locator(".trace .js-fill")).to_have_count(7)
+
+    @pytest.mark.parametrize("width", [800, 440])
+    def test_every_box_of_the_drawing_can_be_read(self, notebook, width):
+        with notebook.narrowed(width):
+            notebook.widget("stage-stepper").get_by_role("button", name="outermap").click()
+            expect(notebook.widget("layout")).to_contain_text("Entries")
+            entries = notebook.widget("strip").nth(1).locator(".wb-cell > :last-child")
+            assert len(set(entries.all_inner_texts())) == entries.count() == 4
+            assert notebook.clipped("cell") == []
 
     def test_the_cache_and_the_2_gram_are_controls(self, notebook):
         stepper = notebook.widget("stage-stepper")

@@ -23,7 +23,8 @@ class TestAmdahl:
     name = "04_amdahl"
 
     def test_every_stage_is_drawn_and_the_answer_names_its_sources(self, notebook):
-        ceiling, shares, *_, by_speed = notebook.figures()
+        _, ceiling, request, shares, _, by_speed = notebook.figures()
+        assert "2,000" in request["title"] + request["subtitle"]
         assert ceiling["traces"] == 1 + len(wb.STAGES)
         assert by_speed["traces"] == 2 * len(wb.STAGES)
         assert {*wb.STAGES, "the follow-up's formula"} <= set(shares["text"])
@@ -31,15 +32,20 @@ class TestAmdahl:
 
     def test_the_real_model_is_timed(self, notebook):
         expect(notebook.widget("answer")).to_contain_text("tokens/s (measured)")
-        assert "inside real generation" in notebook.figures()[2]["text"]
+        assert "inside real generation" in notebook.figures()[4]["text"]
         answer = notebook.widget("answer").inner_text()
         assert "measured inside real generation" in answer.splitlines()[0]
         assert "is a demonstration" in answer
         expect(notebook.widget("note").filter(has_text="noise")).to_contain_text("Against baseline")
         shares = re.findall(r"[\d.]+%", answer.splitlines()[0])
         assert len(shares) == 2 and set(shares) <= {
-            t.strip() for t in notebook.figures()[2]["text"]
+            t.strip() for t in notebook.figures()[4]["text"]
         }
+
+    @pytest.mark.parametrize("width", [800, 440])
+    def test_no_table_loses_a_column(self, notebook, width):
+        with notebook.narrowed(width):
+            assert notebook.clipped("table") == []
 
     def test_the_sliders_move_the_shares(self, notebook):
         what_if = notebook.widget("what-if")
@@ -58,8 +64,8 @@ class TestAmdahl:
 
 def test_the_advisor_measures_and_gives_a_verdict():
     names = {}
-    page = run(code_of("05_advisor", ("WORKLOADS = None", 'WORKLOADS = "copying"')), names)
-    curve, ranking, predictions = page.figures
+    page = run(code_of("05_advisor", (', "code-editing", "free-chat"', "")), names)
+    _, curve, ranking, predictions = page.figures
     assert curve.layout.title.subtitle.text.startswith("measured here on ")
     assert {"adaptive", "ngram-mod", "suffix"} <= {trace.name for trace in ranking.data}
     assert "copying" in {trace.name for trace in predictions.data}
@@ -74,9 +80,15 @@ def test_the_advisor_measures_and_gives_a_verdict():
 
 def test_the_machine_ends_with_the_flags(tmp_path):
     path = tiny.tiny_llama(tmp_path / "tiny.gguf")
-    page = run(code_of("06_machine", ("(picker.value", f"({str(path)!r}")))
+    slow = [(f'survey.measure("{part}")', "") for part in ("startup", "fits")]  # in tests/hardware
+    page = run(code_of("06_machine", ("(picker.value", f"({str(path)!r}"), *slow))
     assert re.search(r"llama-server -m \S*tiny.gguf -t \d+", page.answer)
-    assert any("Usable, GB" in text for text in page.texts)
+    waiting = next(shown for shown in page if "wb-part-batch" in shown._dom_classes)
+    words, figures, button = waiting.children
+    assert button.button.description == "Measure" and not figures.children
+    button.start()
+    button.wait(60)
+    assert button.button.description == "Measure again" and "From batches of" in words.value
 
 
 def test_the_picked_model_outlasts_run_all(lab, tmp_path):
@@ -90,3 +102,7 @@ def test_the_picked_model_outlasts_run_all(lab, tmp_path):
         notebook.run_all()
         assert notebook.outputs()[-1]["data"]["text/plain"] == "'mistyped.gguf'"
         expect(picker.get_by_role("textbox")).to_have_value("mistyped.gguf")
+        (tmp_path / "picked-model.json").write_text('{"version": 1, "model": "elsewhere.gguf"}')
+        notebook.restart()
+        notebook.run_all()
+        assert notebook.outputs()[-1]["data"]["text/plain"] == "'mistyped.gguf'"

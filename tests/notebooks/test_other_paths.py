@@ -54,7 +54,14 @@ def test_the_recorded_log_shows_where_it_gains():
     chats, turns, kinds, _ = (figure.layout.title.text for figure in page.figures)
     assert re.search(r"is faster on \d+ of 12 conversations", chats) and "on later ones" in turns
     assert re.search(r"× on code, and [\d.]+× on prose", kinds)
-    assert re.search(r"gives [\d.]+× on this log", page.answer)
+    assert re.match("Turn it on|Leave it off|Cannot tell yet", page.answer)
+    assert not [text for text in page.texts if re.search(r"\d\.\d{5}", text)]
+
+
+def test_the_log_s_answer_is_the_advisor_s_own_verdict():
+    names = {}
+    answer = run(code_of("10_your_log", ('"m2-ultra-7b"', '"m2-ultra-20b-moe"')), names).answer
+    assert answer.startswith(names["advice"].decision.outcome) and "adaptive gives" not in answer
 
 
 def test_a_few_kilobytes_from_notepad_after_a_typo_and_again_after_an_edit(tmp_path):
@@ -81,7 +88,8 @@ def test_a_damaged_log_after_a_wrong_curve_and_the_same_answer_again(tmp_path):
         run(code_of("10_your_log", own_log, ('"m2-ultra-7b"', '"m2-ultra"')))
     for _ in range(2):
         with pytest.warns(WorkbenchWarning, match="chats.jsonl, line 4"):
-            assert "faster on 3 of 3 conversations" in run(code_of("10_your_log", own_log)).answer
+            first, *_ = run(code_of("10_your_log", own_log)).figures
+        assert "faster on 3 of 3 conversations" in first.layout.title.text
 
 
 def test_without_an_engine_amdahl_says_so_and_takes_a_typed_speed():
@@ -101,18 +109,23 @@ def test_a_published_curve_stands_in_for_no_engine_but_not_for_a_mistake():
     assert "measured here" not in answer
     names["picker"].value = "mistyped.gguf"
     with pytest.raises(wb.WorkbenchError):
-        run(cells[1:], names)
+        run(cells[2:], names)
 
 
-def test_in_a_kernel_our_warnings_are_notes_and_our_errors_have_no_traceback(tmp_path):
+def test_in_a_kernel_our_warnings_are_notes_and_errors_and_interrupts_are_one_line(tmp_path):
     (tmp_path / "<empty>.bin").touch()
     ours = "import warnings, workbench as wb; cache = wb.open_cache('<empty>.bin')"
     sources = (ours, f"{ours}\n{ours}", "warnings.warn('theirs')", "wb.load_results('no-study')")
+    stop = "def stop(history, most): raise KeyboardInterrupt\n"
+    inside = "wb.advise('recorded', curve='m2-ultra-7b', drafters=[stop], static=None)"
+    sources += (stop + inside, "stop([], 1)")
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code) for code in sources])
     nbclient.execute(notebook, cwd=tmp_path, timeout=300, allow_errors=True)
-    [first], [again], [theirs], [error] = (cell.outputs for cell in notebook.cells)
+    [first], [again], [theirs], [error], stopped, [own] = (cell.outputs for cell in notebook.cells)
     for output in (first, again):
         assert "wb-note" in output.data["text/html"]
         assert "&lt;empty&gt;.bin is empty" in output.data["text/html"]
     assert theirs.name == "stderr" and "UserWarning: theirs" in theirs.text
     assert "no-study" in error.evalue and len(error.traceback) == 1
+    assert stopped[-1].traceback == ["Interrupted. Run the cell to start again."]
+    assert own.ename == "KeyboardInterrupt" and len(own.traceback) > 1

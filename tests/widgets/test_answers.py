@@ -31,6 +31,25 @@ def test_a_stage_of_ones_own_gets_one_verdict(theirs, clear):
     assert ("no clear change" in said) != clear
 
 
+@pytest.mark.parametrize(
+    ("nocopy", "outermap", "said"),
+    [
+        ([4.9, 5, 5.1], [2, 2, 2], "nocopy is worth the most here: 5.00× ("),
+        ([0.8, 5, 9], [2, 2, 2], "cannot tell which"),
+        ([2.5, 3.1, 3.8], [3, 3, 3], "may be nocopy, at 3.10×"),
+    ],
+)
+def test_a_change_is_named_the_winner_only_if_it_clearly_is(nocopy, outermap, said):
+    rows = [
+        {"stage": stage, "repeat": repeat, "us_per_drafted": time}
+        | {"static_mb": 1.0, "drafted": 9, "accepted": 3}
+        for repeat, (first, second) in enumerate(zip(nocopy, outermap, strict=True))
+        for stage, time in zip(wb.STAGES, [first * second, second, 1.0, 1, 1, 1, 1], strict=True)
+    ]
+    answer = wb.widgets.stages_answer(pl.DataFrame(rows)).as_text()
+    assert said in answer and ("most here" in answer) == ("most here" in said)
+
+
 def test_saved_runs_are_credited_to_their_own_machine():
     run = wb.load_results().runs[0]
     said = wb.widgets.stages_answer(run.located("stages").with_columns(machine=pl.lit("An abacus")))

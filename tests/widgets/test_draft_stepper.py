@@ -51,3 +51,8 @@ def test_a_mistake_is_answered_and_the_still_follows_the_text():
     assert ask()["answer"]["passes"]
     assert "wb-accepted" in stepper.still() and "<img" not in stepper.still()
     assert "🦜</span>" in stepper.still()
+
+
+def test_an_unknown_control_is_refused():
+    with pytest.raises(wb.WorkbenchError, match="no control 'speed'; choose from length"):
+        wb.widgets.draft_stepper(controls="speed")

@@ -57,7 +57,9 @@ def test_the_pick_outlasts_the_picker(home):
         wb.model(wb.widgets.model_picker().value)
     second.choice.index = 0
     assert wb.widgets.model_picker().value is None
-    (home / "ours/picked-model.json").write_text("[")
+    second.choice.index = 1
+    for file in (home / "ours").rglob("*.json"):
+        file.write_text("[")
     assert wb.widgets.model_picker().value is None
 
 
@@ -85,3 +87,15 @@ def test_one_click_fetches_a_real_model_or_says_why_not(home, monkeypatch):
     assert shown[0] == 0.25 and not picker.fetch.message.value
     assert len(picker.choice.options) == 3
     assert wb.model(wb.widgets.model_picker().value).name == "qwen2.5-1.5b-instruct-q4_k_m"
+
+
+def test_a_notebook_keeps_the_model_that_it_shows(home, monkeypatch):
+    def picker_of(notebook):
+        monkeypatch.setenv("JPY_SESSION_NAME", notebook)
+        return wb.widgets.model_picker()
+
+    blob = pulled_by_ollama(home)
+    assert picker_of("04.ipynb").value is None
+    picker_of("05.ipynb").choice.index = 1
+    assert picker_of("04.ipynb").value is None
+    assert picker_of("05.ipynb").value == picker_of("06.ipynb").value == str(blob)

@@ -75,11 +75,14 @@ def own_stage(
         (folder / "yours.c").write_text(_stage_source(stage, part), "utf-8")
         objects = probe_programs.race_objects()
         try:
-            trial.warnings = _build(folder, objects)
+            trial.warnings = _build(folder, "runner", objects)
             _check(trial, folder, plan, opened)
+            if trial.identical and (fault := _memory_fault(trial, folder, plan)):
+                trial.fail("Its drafts agree, but it touches memory that is not its own.", fault)
             if trial.identical:
-                with measuring() as trial.cautions:
+                with measuring() as cautions:
                     runs = _race(folder / "runner", plan, stage, rivals, repeats)
+                trial.cautions += cautions
                 trial.runs = MEASURED_DRAFTING.stamp(runs)
         except CompileError as error:
             trial.fail("It does not compile.", _without_folder(str(error), folder))
@@ -111,8 +114,8 @@ def _stage_source(stage: str, part: str) -> str:
     return text.replace(f'#include "{replaced}"', f'{"".join(needed)}#include "{_FILE}"')
 
 
-def _build(folder: Path, objects: list[Path], *flags: str) -> str:
-    files: list[str | Path] = [folder / "yours.c", *objects, "-lm", "-o", folder / "runner"]
+def _build(folder: Path, program: str, objects: list[Path], *flags: str) -> str:
+    files: list[str | Path] = [folder / "yours.c", *objects, "-lm", "-o", folder / program]
     return _without_folder(
         probe_programs.compile_c(*_WARNINGS, *flags, f"-I{folder}", *files), folder
     )
@@ -160,11 +163,12 @@ def _race(
 def _memory_fault(trial: Trial, folder: Path, plan: ReplayPlan) -> str:
     """Where AddressSanitizer puts the blame, if it works here and finds any."""
     if not probe_programs.runs_with(*_SANITIZER):
-        return "AddressSanitizer does not run here, so the line at fault cannot be named."
+        trial.cautions.append("AddressSanitizer does not run here, so memory was not checked.")
+        return ""
     patient = replace(plan, seconds=_SANITIZER_SLOWDOWN * plan.seconds)
     try:
-        _build(folder, probe_programs.race_objects(), *_SANITIZER)
-        patient.play(folder / "runner", YOURS, plan.static_path(trial.stage))
+        _build(folder, "sanitized", probe_programs.race_objects(), *_SANITIZER)
+        patient.play(folder / "sanitized", YOURS, plan.static_path(trial.stage))
     except CompileError:
         return ""
     except RunError as error:
@@ -173,4 +177,6 @@ def _memory_fault(trial: Trial, folder: Path, plan: ReplayPlan) -> str:
         if kind and place:
             line = "".join(trial.source.split("\n")[int(place[1]) - 1 :][:1]).strip()
             return f"AddressSanitizer reports {kind[1]} at line {place[1]}:\n    {line}"
+        if kind:
+            return f"AddressSanitizer reports {kind[1]}."
     return ""

@@ -1,6 +1,5 @@
 """Which models and static caches fit in which amount of memory."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -27,6 +26,8 @@ THIS_MACHINE = "this machine"
 DEFAULT_CTX = 8192
 # From less text the trend is mostly the files' fixed parts, and misses a large cache severalfold.
 _LEAST_TO_EXTEND_MB = 2
+# How many times the measured text the trend is trusted for.
+_REACH = 4
 _GB = 2**30
 
 
@@ -68,7 +69,11 @@ def reach(cache_memory: pl.DataFrame) -> tuple[float, str]:
     """The most MB of text that these measurements speak for, and a sentence on what they were."""
     largest = float(cache_memory["corpus_mb"].to_numpy().max())
     if largest >= _LEAST_TO_EXTEND_MB:
-        return math.inf, f"Cache sizes are extended from {megabytes(largest)} of text."
+        most = _REACH * largest
+        return most, (
+            f"Cache sizes are extended from {megabytes(largest)} of text, and to {megabytes(most)} "
+            "at most; for more, measure a larger corpus."
+        )
     return largest, (
         f"A text of {megabytes(largest)} cannot tell what a larger one's cache takes; "
         f"that needs at least {_LEAST_TO_EXTEND_MB} MB besides the held-out part."

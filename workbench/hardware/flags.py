@@ -27,7 +27,7 @@ def server_flags(sweeps: pl.DataFrame, model: Model, cores: int, total_bytes: in
     offload = sweeps.filter(sweep="gpu_layers")
     layers = best_setting(offload, "generation")
     # On a GPU the server fits the layers and the context by itself, unless either is given.
-    fits_itself = layers is not None and layers == list(by_setting(offload, "generation"))[-1]
+    fits_itself = len(offload) > 0 and layers in (None, list(by_setting(offload))[-1])
     flags = {
         "-t": threads,
         "-tb": prompt_threads if prompt_threads != threads else None,

@@ -39,6 +39,8 @@ SCHEMA = pl.Schema(
 )
 # With more threads than cores, a token can take a hundred times as long.
 _SAMPLE_LIMIT_S = 2.0
+# A default with this share of the best speed is as good as the best.
+_AS_GOOD = 0.9
 # Upper bounds, for deciding what there is room for.
 _BYTES_PER_WEIGHT = {"F16": 2.1, "Q8_0": 1.15, "Q4_K_M": 0.85}
 
@@ -100,13 +102,18 @@ def speed_up(sweep: pl.DataFrame, top: str, bottom: str, phase: str = "generatio
 
 
 def best_setting(sweep: pl.DataFrame, phase: str, default: str | None = None) -> str | None:
-    """The fastest that clearly beats the default (unless named, the last), or else that."""
+    """The fastest if it clearly beats the default (unless named, the last), or else that.
+
+    None where neither can be advised: the default looks much slower, but the runs vary too much.
+    """
     speeds = by_setting(sweep, phase)
     default = default or next(reversed(speeds), "")
     if default not in speeds:
         return None
-    better = [each for each in speeds if speed_up(sweep, each, default, phase).side_of() == "above"]
-    return max(better, key=speeds.__getitem__, default=default)
+    fastest = max(speeds, key=speeds.__getitem__)
+    if speed_up(sweep, fastest, default, phase).side_of() == "above":
+        return fastest
+    return default if speeds[default] >= _AS_GOOD * speeds[fastest] else None
 
 
 def times(sweep: pl.DataFrame, top: str, bottom: str, phase: str = "generation") -> str:
@@ -127,7 +134,9 @@ def threads(surveyor: Surveyor) -> PartResult:
 
 def threads_verdict(frame: pl.DataFrame, cores: int, kind: str) -> str:
     def outcome(phase: str) -> str:
-        speeds, best = by_setting(frame, phase), str(best_setting(frame, phase, str(cores)))
+        speeds, best = by_setting(frame, phase), best_setting(frame, phase, str(cores))
+        if best is None:
+            return "varied too much to choose a number of threads"
         others = [count for count in speeds if count != best]
         ties = [n for n in others if speed_up(frame, best, n, phase).side_of() != "above"]
         pace = f"{counted(int(best), 'thread')}, at {number(speeds[best])} tokens a second"

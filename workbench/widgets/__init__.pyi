@@ -3,7 +3,6 @@ from .answers import amdahl_answer as amdahl_answer
 from .answers import claims_answer as claims_answer
 from .answers import followers_answer as followers_answer
 from .answers import formulas_table as formulas_table
-from .answers import log_answer as log_answer
 from .answers import own_stages_answer as own_stages_answer
 from .answers import replay_answer as replay_answer
 from .answers import saved_figure as saved_figure

@@ -1,7 +1,6 @@
 """The answers of the notebooks whose results are plain frames, worded from their numbers."""
 
 import itertools
-import math
 from collections.abc import Mapping
 
 import plotly.graph_objects as go
@@ -18,12 +17,9 @@ from workbench.drafting.stages import STAGES
 from workbench.drafting.trial import Trial
 from workbench.models import locate
 from workbench.plot import frames
-from workbench.plot.breakdown_figures import leader
 from workbench.plot.catalogue import from_results
 from workbench.plot.gain_figures import speed_up
 from workbench.results.folders import Results
-from workbench.speculation.advisor import decision
-from workbench.speculation.runs import speedups
 from workbench.speculation.runs.comparison import Comparison
 from workbench.study.amdahl import real_shares, summarise_amdahl
 from workbench.study.followers import summarise_followers
@@ -86,25 +82,49 @@ def followers_answer(counts: pl.DataFrame, layouts: pl.DataFrame, corpus: Corpus
     )
 
 
+def _best_change(runs: pl.DataFrame) -> str:
+    """A change wins only if it is clearly a gain, and clearly a larger one than any other."""
+    gains = {new: speed_up(runs, old, new) for old, new in itertools.pairwise(STAGES[:-1])}
+    first, *others = gains_by_change(runs)
+    if gains[first].side_of() != "above":
+        return "These runs cannot tell which of the five published changes is worth the most."
+
+    def rounds(stage: str) -> pl.Series:
+        before, after = (
+            runs.filter(stage=name).sort("repeat")["us_per_drafted"]
+            for name in (STAGES[STAGES.index(stage) - 1], stage)
+        )
+        return before / after
+
+    rivals = [
+        f"{other}, at {gains[other]}"
+        for other in others
+        if statistics.ratio(rounds(first), rounds(other)).side_of() != "above"
+    ]
+    if rivals:
+        leaders = ", or ".join([f"{first}, at {gains[first]}", *rivals])
+        return f"No change clearly leads: it may be {leaders}."
+    return f"Of the five published changes, {first} is worth the most here: {gains[first]}."
+
+
 def stages_answer(runs: pl.DataFrame) -> Html:
     """Which change is worth the most, from `wb.benchmark` of all the stages."""
     frames.require_columns(runs, ["stage", "static_mb", "us_per_drafted"], "wb.benchmark")
     largest, size = frames.at_size(runs, None)
     drafting = runs.drop_nulls("us_per_drafted")  # With no cache, a short text may draft nothing.
     bare = drafting.filter(pl.col("static_mb") == pl.min("static_mb"))
-    (first, most), (second, next_most), *_ = gains_by_change(largest).items()
     fewest = f"a {size_words(least)}" if (least := bare["static_mb"][0]) else size_words(0)
-    before = STAGES[STAGES.index(first) - 1]
-    clear = speed_up(largest, before, first).side_of()
-    doubt = "" if clear == "above" else ", which these runs cannot tell from noise"
+    each = "; ".join(
+        f"{new}, {speed_up(largest, old, new).speed_words()}"
+        for old, new in itertools.pairwise(STAGES[:-1])
+    )
     five = speed_up(largest, "baseline", "precheck").value
     same = runs.n_unique(["static_mb", "drafted", "accepted"]) == runs.n_unique("static_mb")
     slowest = statistics.centre(largest.filter(stage="baseline")["us_per_drafted"])
     return answer(
-        f"Of the five published changes, {first} is worth the most here: {number(most)}×{doubt}.",
-        f"Next comes {second}, at {number(next_most)}×. The other three together give "
-        f"{number(five / most / next_most)}×. With {fewest}, all five "
-        f"give {number(speed_up(bare, 'baseline', 'precheck').value)}×.",
+        _best_change(largest),
+        f"Against the stage before it: {each}.",
+        f"With {fewest}, all five give {speed_up(bare, 'baseline', 'precheck')}.",
         "The counts of drafted and of accepted tokens are the same in every stage."
         if same
         else "The stages did not all draft the same number of tokens, which is a bug.",
@@ -212,17 +232,19 @@ def claims_answer(claims: pl.DataFrame) -> Html:
         for verdict in (rules.REPRODUCED, rules.SAME_DIRECTION, rules.NOT_REPRODUCED)
     )
     tested = len(same) + len(near) + len(failed)
+    undecided = len(first.filter(verdict=rules.UNDECIDED))
     ours = {id: text.partition(" ") for id, text in first["id", "measured_text"].rows()}
     tiles = {
-        "five-stages": "faster drafting, baseline to precheck",
+        "five-stages": "as fast at drafting, once optimised",
         "real-share-stock": "of real generation was drafting, before",
         "same-speed": "as many tokens a second, after",
     }
     return answer(
-        f"Of the {tested} claims that could be tested, {len(same)} were reproduced, "
+        f"Of the {tested} claims that these runs decide, {len(same)} were reproduced, "
         f"and {len(near)} hold in direction but not in size.",
-        f"Not reproduced: {'; '.join(f'“{claim}”' for claim in failed) or 'none'}.",
-        f"Another {len(first) - tested} are undecided or could not be tested.",
+        *(f"Not reproduced: “{claim}”" for claim in failed),
+        f"Another {undecided} are undecided, since our runs vary too much, and "
+        f"{len(first) - tested - undecided} could not be tested here.",
         f"Measured on {_machine(first)}.",
         # Without its interval, a ratio near 1 would read as a gain or a loss.
         numbers={f"{label} {ours[id][2]}".strip(): ours[id][0] for id, label in tiles.items()},
@@ -235,32 +257,3 @@ def saved_figure(results: Results, name: str) -> Html | go.Figure:
         return from_results(results, name)
     except WorkbenchError as missing:
         return note(str(missing))
-
-
-def log_answer(conversations: pl.DataFrame, kinds: pl.DataFrame) -> Html:
-    """Where speculation pays, from `advice.breakdown` by conversation and by kind."""
-    frames.require_columns(conversations, ("conversation", "predicted_ms"), "advice.breakdown()")
-    frames.require_columns(kinds, ("kind", "predicted_ms"), "advice.breakdown()")
-    best = leader(conversations)
-    name, saved = best["label"][0], (best["plain_ms"] - best["predicted_ms"]).sort(descending=True)
-    tokens, few = int(best["tokens"].sum()), math.ceil(len(best) / 5)
-    overall = statistics.over_prompts(best["plain_ms"], best["predicted_ms"], tokens)
-    unsure = decision.forecast_outcome(overall, tokens) == decision.UNSURE
-    share = float(saved[:few].sum()) / float(saved.sum()) if overall.value > 1 else math.nan
-    curve = Provenance.of(best, "curve").label
-    own = speedups.with_labels(kinds).filter(label=name).sort("predicted_speedup", descending=True)
-    return answer(
-        f"{name} gives {overall.value:.2f}× on this log, and is faster on {(saved > 0).sum():,} of "
-        f"{len(best):,} conversations.",
-        f"That rests on {tokens:,} tokens, and its 95% interval is "
-        f"{overall.low:.2f} to {overall.high:.2f}.",
-        f"{decision.UNSURE} whether it pays. Give it a longer log." if unsure else "",
-        f"The {few:,} that save the most give {percent(share)} of the time saved."
-        if few > 1 and share <= 1
-        else "",
-        numbers={
-            f"on {kind}, {percent(part / own['tokens'].sum())} of the tokens": f"{gain:.2f}×"
-            for kind, part, gain in own["kind", "tokens", "predicted_speedup"].rows()
-        },
-        sources={"estimated": f"the speed-ups, from the verify curve, {curve}"},
-    )

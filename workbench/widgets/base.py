@@ -141,6 +141,10 @@ class RunButton(Panel):
         self.button.on_click(lambda _: self.stop() if self.running else self.start())
         self._set_running(False)
 
+    def rename(self, label: str) -> None:
+        self._label = label
+        self._set_running(self.running)
+
     def start(self) -> None:
         if not self.running:
             self._stopping.clear()

@@ -1,6 +1,8 @@
 """A list of the models on this machine, with room to name another or to fetch a small one."""
 
 import json
+import os
+import secrets
 import warnings
 from pathlib import Path
 from typing import Any
@@ -9,7 +11,7 @@ import ipywidgets as ipw
 import traitlets
 
 from workbench.core import store
-from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
+from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.models import discovery, engines, locate
 from workbench.widgets.base import Message, Panel, RunButton, TextView, row, typed_path
 from workbench.widgets.markup import faint
@@ -17,7 +19,9 @@ from workbench.widgets.markup import faint
 _OTHER = ""
 _CHOICE_VERSION = 1
 _DEMONSTRATION = "The default is too small for real use. Pick one of yours, or download a real one."
-_KEPT = "Run All measures this model. The other notebooks start from it too."
+_KEPT = "Run All measures this model. A notebook that you have not run yet starts from it too."
+# Stands for the notebook where no Jupyter server names one.
+_THIS_KERNEL = secrets.token_hex(8)
 
 
 class ModelPicker(Panel):
@@ -48,7 +52,7 @@ class ModelPicker(Panel):
             lambda model: self._select(str(model.path), f"{model.name} (downloaded)"),
         )
         super().__init__([row(self.choice, self.typed), self.hint, self.fetch, self.message])
-        if earlier := _last_choice():
+        if earlier := _choice_in(_own_file() if _own_file().exists() else _shared_file()):
             self._select(earlier)
         self.add_class("wb-model-picker")
         for control in (self.choice, self.typed):
@@ -74,9 +78,11 @@ class ModelPicker(Panel):
         source = typed_path(self.typed) if other else self.choice.value
         self.value = None if source in ("", locate.DEFAULT_MODEL) else source
         self.hint.show(faint(_KEPT if self.value else _DEMONSTRATION))
-        if change:
-            with self.message.catching(), store.atomic_write(_choice_file()) as file:
-                file.write_text(json.dumps({"version": _CHOICE_VERSION, "model": self.value}))
+        with self.message.catching():
+            for path in [_own_file(), _shared_file()] if change else [_own_file()]:
+                path.parent.mkdir(exist_ok=True)
+                with store.atomic_write(path) as file:
+                    file.write_text(json.dumps({"version": _CHOICE_VERSION, "model": self.value}))
 
     def can_run(self) -> bool:
         """Whether there is an engine, and the model for it. If not, a warning says what is missing.
@@ -103,16 +109,22 @@ def _label(found: dict[str, Any]) -> str:
     return f"{found['name']} ({found['held_by']}, {kind}{found['size_gb']:.1f} GB)"
 
 
-def _choice_file() -> Path:
-    """Run All makes a new picker, and each notebook has its own kernel."""
+def _shared_file() -> Path:
+    """The last pick in any notebook."""
     return store.cache_dir() / "picked-model.json"
 
 
-def _last_choice() -> str | None:
+def _own_file() -> Path:
+    """What this notebook shows. Run All makes a new picker, which must show the same."""
+    notebook = os.environ.get("JPY_SESSION_NAME", _THIS_KERNEL)
+    return store.cache_dir() / "picked-models" / f"{store.key_of(notebook)}.json"
+
+
+def _choice_in(file: Path) -> str | None:
     try:
-        saved = json.loads(_choice_file().read_bytes())
+        saved = json.loads(file.read_bytes())
         known = saved["version"] == _CHOICE_VERSION and isinstance(saved["model"], str)
-    except (InputError, OSError, ValueError, KeyError, TypeError):
+    except (OSError, ValueError, KeyError, TypeError):
         return None
     return saved["model"] if known else None
 

@@ -33,8 +33,6 @@ def _advice(advice: Advice) -> Html:
     if chosen:
         numbers["predicted, for the best that you can switch on"] = chosen["predicted_speedup"]
         numbers["measured for it"] = chosen["measured_speedup"]
-    for speedup in advice.overall.filter(drafter="adaptive", state="isolated")["predicted_speedup"]:
-        numbers["predicted for adaptive"] = speedup
     sources = {"estimated": f"the speed-ups, from the verify curve, {advice.curve.provenance}"}
     if advice.runs is not None:
         sources["measured"] = f"the leaders' real runs, on {machine()['label']}"

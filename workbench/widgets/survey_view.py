@@ -1,6 +1,5 @@
 """A survey in a notebook: each part with its verdict, and the controls of what fits."""
 
-import math
 from dataclasses import dataclass
 
 import ipywidgets as ipw
@@ -23,7 +22,6 @@ _TABLES = {
     "memory_check": {"what": "Run", "estimated_mb": "Estimated, MB", "measured_mb": "Measured, MB"},
 }
 _CONTEXTS = [2048, 4096, 8192, 16384, 32768, 65536, 131072]
-_CORPORA_MB = [0, 25, 100, 269, 541, 2000, 10000]
 
 
 def _figures(part: str, finding: PartResult) -> list[go.Figure]:
@@ -42,6 +40,7 @@ def machine_part(survey: Survey, part: str) -> ipw.Widget:
         if (finding := survey.finding(part)) is shown:
             return
         shown = finding
+        button.rename("Measure again" if finding.tables else "Measure")
         tables = [
             table(frame.select(*_TABLES[name]).rename(_TABLES[name]))
             for name, frame in finding.tables.items()
@@ -50,9 +49,9 @@ def machine_part(survey: Survey, part: str) -> ipw.Widget:
         words.show(note(finding.verdict, "info" if finding.tables else "warning"), *tables)
         figures.children = [FigureView(figure) for figure in _figures(part, finding)]
 
+    button = base.RunButton("Measure", lambda: survey.measure(part), lambda _: None)
     show()
     survey.watchers.append(show)
-    button = base.RunButton("Measure again", lambda: survey.measure(part), lambda _: None)
     return base.column(words, figures, button, name=f"part-{part}")
 
 
@@ -73,17 +72,17 @@ def _by_format(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.select(*columns).unique(maintain_order=True).rename(columns)
 
 
-def _slider(label: str, values: list[int], value: int) -> ipw.SelectionSlider:
-    options = [(f"{each:,}", each) for each in values]
-    return ipw.SelectionSlider(
-        description=label, options=options, value=value, continuous_update=False
-    )
-
-
 def what_fits(survey: Survey) -> ipw.Widget:
     """The memory tiers, for any context length, corpus size and cache format."""
-    ctx = _slider("Context", _CONTEXTS, fits.DEFAULT_CTX)
-    corpus_mb = _slider("Corpus (MB)", _CORPORA_MB, 541)
+    ctx = ipw.SelectionSlider(
+        description="Context",
+        options=[(f"{each:,}", each) for each in _CONTEXTS],
+        value=fits.DEFAULT_CTX,
+        continuous_update=False,
+    )
+    corpus_mb = ipw.FloatSlider(
+        100, description="Corpus (MB)", readout_format=".3~r", continuous_update=False
+    )
     format = ipw.Dropdown(description="Cache format", options=["llama", "constmap", "native"])
     format.layout.width = "220px"
     view, words, message = FigureView(), base.TextView(), base.Message()
@@ -93,7 +92,7 @@ def what_fits(survey: Survey) -> ipw.Widget:
             words.show(note(survey.verdict("fits"), "warning"))
             return
         most, basis = fits.reach(measured)
-        corpus_mb.layout.display = "none" if math.isfinite(most) else None
+        corpus_mb.max, corpus_mb.step = most, most / 20
         frame = fits.what_fits(measured, survey.model, ctx=ctx.value, corpus_mb=corpus_mb.value)
         view.show(machine_figures.fits(frame, format=format.value))
         tables = table(_by_tier(frame)), table(_by_format(frame))

@@ -16,8 +16,6 @@ from workbench.models.locate import is_demonstration
 from workbench.plot import amdahl_figures, colours, frames, stored, text, theme
 from workbench.study.amdahl import amdahl, summarise_amdahl
 from workbench.widgets import base, scripts
-from workbench.widgets.markup import Html
-from workbench.widgets.stills import figure_still
 
 
 def amdahl_explorer(runs: pl.DataFrame, generation: pl.DataFrame | float) -> ipw.Widget:
@@ -76,8 +74,9 @@ class WhatIf(anywidget.AnyWidget):
         shares = amdahl(self._runs, pl.DataFrame([model]), acceptance=acceptance)
         return amdahl_figures.amdahl_by_speed(shares, matters_at=chosen["threshold"])
 
-    def still(self) -> Html:
-        return figure_still(self._figure(self.chosen))
+    @property
+    def figure(self) -> go.Figure:
+        return self._figure(self.chosen)
 
 
 def _preset(row: dict[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from workbench.plot import colours
 from workbench.widgets.markup import Html, div, join, span, tag
 
-COLUMNS = 7
+# Few enough for a token to be read whole on a phone.
+COLUMNS = 4
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def array(
         start = max(0, min(low - (COLUMNS - 1 - high + low) // 2, length - COLUMNS))
         shown = list(range(start, min(start + COLUMNS, length)))
     else:
-        shown = [*range(low, low + 3), None, *range(high - 2, high + 1)]
-    cells = [gap(label=f"{high - low - 5} more") if at is None else cell(at) for at in shown]
+        shown = [low, None, high - 1, high]
+    cells = [gap(label=f"{high - low - 2} more") if at is None else cell(at) for at in shown]
     enter, leave = shown.index(path[0]), shown.index(path[-1])
     before, after = shown[0] != 0, shown[-1] != length - 1
     return Strip(part, title, note, cells, enter, leave, more_before=before, more_after=after)
@@ -75,9 +76,9 @@ def _cells(strip: Strip) -> Html:
     columns = [Html()] * max(COLUMNS, len(strip.cells))
     for at, cell in enumerate(strip.cells):
         # A space of no width keeps an empty line's height.
-        lines = div("clipped tiny faint", cell.label, "\u200b"), div("clipped", cell.text, "\u200b")
+        lines = div("tiny faint", cell.label, "\u200b"), div("", cell.text, "\u200b")
         look = f"cell mono {cell.state}" + (" linked" if strip.linked else "")
-        columns[at] = div(look, *lines, title=cell.text)
+        columns[at] = div(look, *lines)
         if strip.linked:
             has_next = at + 1 < len(strip.cells) or strip.more_after
             columns[at] += div("pointer", "→" if has_next else "")

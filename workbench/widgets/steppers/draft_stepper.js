@@ -12,21 +12,27 @@ export class DraftStepper {
   at = 0;
   needs = { walk: true, afresh: true };
 
-  /** `setup` is what `setup` in draft_stepper.py returns. */
-  constructor(element, source, setup) {
-    Object.assign(this, { element, source, setup, settings: structuredClone(setup.settings) });
+  /** `setup` is what `setup` in draft_stepper.py returns. `settings` are where the reader left off. */
+  constructor(element, source, setup, settings = setup.settings) {
+    Object.assign(this, { element, source, setup, settings: structuredClone(settings) });
+    // The other controls are made too, and stay off the page.
+    this.has = (control) => setup.settings.controls?.includes(control) ?? true;
     this.makeControls();
     this.layOut();
     this.update();
   }
 
   makeControls() {
-    const edited = () => this.change({ text: this.text.value, earlier: this.earlier.value });
+    const edited = ({ inputType }) => {
+      // The old place means nothing in a text that was pasted, or that begins differently.
+      this.needs.afresh ||= inputType === "insertFromPaste" || this.text.value[0] !== this.settings.text[0];
+      this.change({ text: this.text.value, earlier: this.earlier.value });
+    };
     const box = (rows, label) => input({ rows, placeholder: label, "aria-label": label }, edited, "textarea");
     this.text = box(3, "Type or paste any text");
     this.earlier = box(1, "Optional: an earlier text, for the dynamic cache");
     this.static = input({ type: "checkbox" }, () => this.change({ static: this.static.checked }));
-    this.static.disabled = !this.settings.static;
+    this.static.disabled = !this.setup.settings.static;
     this.back = button("← Back", () => this.go(this.at - 1));
     this.forward = button("Step →", () => this.go(this.at + 1), "primary");
     this.play = button("Play", () => this.setPlaying(!this.playing));
@@ -43,16 +49,24 @@ export class DraftStepper {
   layOut() {
     [this.message, this.story, this.reasons] = [div(""), div(""), div("")];
     this.bench = div("", { "aria-live": "polite" });
-    const examples = Object.keys(this.setup.examples).map((name) => button(name, () => this.loadExample(name)));
+    const caches = this.has("caches");
+    const examples = Object.entries(this.setup.examples)
+      .filter(([, [, earlier]]) => caches || !earlier)
+      .map(([name]) => button(name, () => this.loadExample(name)));
+    const controls = [
+      this.has("length") && this.length.element,
+      caches && [labelled("Limits for", this.which), this.least.element],
+      (caches || this.has("share")) && this.percent.element,
+      caches && [tag("label", "field", this.static, "Static cache"), button("Reset limits", () => this.reset())],
+    ];
     const page = div(
       "page scripted draft-stepper",
-      row(faint("Type below, or try"), examples),
-      [this.text, this.earlier, this.message, this.story],
-      row(this.back, this.forward, button("Next draft", () => this.nextDraft()), this.play, this.position),
+      this.has("text") && [row(faint("Type below, or try"), examples), this.text],
+      [caches && this.earlier, this.message, this.story],
+      row(this.back, this.forward, caches && [button("Next draft", () => this.nextDraft()), this.play, this.position]),
       this.bench,
-      row(labelled("Limits for", this.which), this.least.element, this.percent.element),
-      row(tag("label", "field", this.static, "Static cache"), this.length.element, button("Reset limits", () => this.reset())),
-      this.reasons,
+      row(controls),
+      caches && this.reasons,
     );
     page.addEventListener("click", ({ target }) => this.pick(target.closest("[data-pick]")?.dataset.pick));
     fill(this.element, page);
@@ -77,7 +91,9 @@ export class DraftStepper {
   }
 
   moveLimit(place, value) {
-    limitOf(this.settings.limits, ...LIMITS[this.which.selectedIndex])[place] = value;
+    const { limits } = this.settings;
+    const moved = this.has("caches") ? [limitOf(limits, ...LIMITS[this.which.selectedIndex])] : limits.context;
+    for (const limit of moved) limit[place] = value;
     this.change({});
   }
 
@@ -179,6 +195,6 @@ export class DraftStepper {
     fill(this.bench, told.bench());
     fill(this.reasons, told.reasons());
     const [last] = told.attempts.at(-1) ?? [];
-    if (afresh && last) this.chooseLimit(last.cache, last.n);
+    if (afresh && last && this.has("caches")) this.chooseLimit(last.cache, last.n);
   }
 }

@@ -18,6 +18,7 @@ from workbench.widgets import base, scripts
 from workbench.widgets.markup import Html, div
 from workbench.widgets.tokens import token_run
 
+CONTROLS = ("length", "share", "text", "caches")
 # Each is a text, and a text that came before it.
 EXAMPLES = {
     "a rhyme": (
@@ -48,15 +49,28 @@ EXAMPLES = {
 
 
 def draft_stepper(
-    text: str | None = None, *, static: CacheSource = None, tokenizer: TokenizerSource = None
+    text: str | None = None,
+    *,
+    static: CacheSource = None,
+    tokenizer: TokenizerSource = None,
+    controls: Iterable[str] = CONTROLS,
 ) -> ipw.Widget:
-    """Plays a text as if a model were writing it, and explains every guess of the drafter."""
+    """Plays a text as if a model were writing it, and explains every guess of the drafter.
+
+    `controls` are those beside Step and Back: length, share, text, and caches for all the rest.
+    """
     if not isinstance(text, str | None):
         raise InputError(f"The text must be a string, not {type(text).__name__}.")
+    shown = [controls] if isinstance(controls, str) else list(controls)
+    if unknown := [control for control in shown if control not in CONTROLS]:
+        raise InputError(f"There is no control {unknown[0]!r}; choose from {', '.join(CONTROLS)}.")
     loaded = load_tokenizer(tokenizer)
     cache, _ = checked_caches(static, None, loaded)
     settings = first_settings(EXAMPLES["a rhyme"][0] if text is None else text, cache is not None)
-    return base.column(DraftStepper(Walker(loaded, cache), settings))
+    if "caches" not in shown:  # One share then stands for every n.
+        limits = settings["limits"]["context"]
+        limits[:] = [(least, limits[-1][1]) for least, _ in limits]
+    return base.column(DraftStepper(Walker(loaded, cache), settings | {"controls": shown}))
 
 
 def setup(settings: dict[str, Any]) -> dict[str, Any]:
@@ -69,7 +83,7 @@ class DraftStepper(anywidget.AnyWidget):
     _esm = scripts.bundle("widgets/steppers/draft_widget.js")
     _css = scripts.stylesheet()
     setup = traitlets.Unicode().tag(sync=True)
-    settings = traitlets.Dict().tag(sync=True)  # as last played
+    settings = traitlets.Dict().tag(sync=True)  # as last typed and set
     start = traitlets.Int()  # of the pass that was last shown
     replies_id = traitlets.Unicode().tag(sync=True)
 
@@ -89,8 +103,8 @@ class DraftStepper(anywidget.AnyWidget):
         reply = {"id": asked["id"]}
         try:
             if asked["question"] == "walk":
-                reply["answer"] = self._walk = self._walker.walk(*asked["given"])
                 self.settings = asked["given"][0]
+                reply["answer"] = self._walk = self._walker.walk(self.settings)
             else:
                 reply["answer"] = self._walker.trace(*asked["given"])
                 self.start = asked["given"][1]

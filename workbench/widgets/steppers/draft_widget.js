@@ -3,7 +3,10 @@ import { DraftStepper } from "./draft_stepper.js";
 
 async function render({ model, el }) {
   const replies = await model.widget_manager.get_model(model.get("replies_id"));
-  const { opening, ...setup } = JSON.parse(model.get("setup"));
+  const { opening: given, ...setup } = JSON.parse(model.get("setup"));
+  // The kernel keeps what was typed, so that it is still there after the page is loaded again.
+  const settings = model.get("settings");
+  const opening = JSON.stringify(settings) === JSON.stringify(setup.settings) ? given : {};
 
   function ask(question, ...given) {
     // The first answers came with the widget, so that it draws while the kernel is still busy.
@@ -26,7 +29,7 @@ async function render({ model, el }) {
 
   el.dataset.lmSuppressShortcuts = "true";
   const source = { walk: (...given) => ask("walk", ...given), trace: (...given) => ask("trace", ...given) };
-  const stepper = new DraftStepper(el, source, setup);
+  const stepper = new DraftStepper(el, source, setup, settings);
   return () => stepper.setPlaying(false);
 }
 

@@ -21,10 +21,12 @@ LADDER = ("precheck", *TUNED_LADDER)
 _FRAME = "counts live in a trie with a cursor, and the static file is mapped into memory"
 
 
-def tuned_ideas(corpus: CorpusSource = "stdlib", *, repeats: int | None = None) -> ipw.Widget:
+def tuned_ideas(
+    corpus: CorpusSource = "stdlib", *, text: CorpusSource | None = None, repeats: int | None = None
+) -> ipw.Widget:
     """Times `precheck` and each partial build of `tuned`, and then steps through them."""
     repeats = sized(7, 2) if repeats is None else repeats
-    return IdeasStepper(benchmark(corpus, stages=LADDER, repeats=repeats)).page
+    return IdeasStepper(benchmark(corpus, text=text, stages=LADDER, repeats=repeats)).page
 
 
 def ideas() -> dict[str, tuple[str | None, str]]:

@@ -38,7 +38,7 @@ class DrawnLookup:
         return strips
 
     def _words(self, tokens: Sequence[int]) -> str:
-        return "·".join(map(self.spell, tokens))
+        return "\n".join(map(self.spell, tokens))
 
     def _pair(self, place: str, pair: Sequence[int], state: str = "plain") -> Cell:
         return Cell(f"{place} ×{pair[1]:,}".strip(), self.spell(pair[0]), state)
@@ -108,14 +108,15 @@ class DrawnLookup:
 
     def _fuse_map(self, table: Facts) -> list[Strip]:
         def xored(name: str) -> tuple[int, list[Cell]]:
-            cells = []
-            for cell, sign in zip(table["cells"], "⊕⊕=", strict=True):
-                cells += [Cell(f"{cell['at']:,}", _hex(cell[name]), "read"), gap(sign)]
+            cells = [
+                Cell(f"{cell['at']:,}", sign + _hex(cell[name]), "read")
+                for cell, sign in zip(table["cells"], ("", "⊕", "⊕"), strict=True)
+            ]
             return functools.reduce(operator.xor, (cell[name] for cell in table["cells"])), cells
 
         check, checks = xored("check")
         state = "found" if table["found"] else "wasted"
-        checks.append(Cell("matches" if table["found"] else "no match", _hex(check), state))
+        checks.append(Cell("matches" if table["found"] else "no match", f"={_hex(check)}", state))
         verdict = "it is there" if table["found"] else "here it does not, so it is absent"
         note = (
             f"No keys are stored. The hash picks 3 of {table['length']:,} cells, whose XOR must "
@@ -272,4 +273,4 @@ class DrawnLookup:
 
 
 def _hex(word: int) -> str:
-    return f"…{word % 16**6:06x}"
+    return f"…{word % 16**4:04x}"

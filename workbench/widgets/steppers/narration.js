@@ -23,6 +23,7 @@ export class Narration {
     Object.assign(this, { settings, walk, moment, step: moment.step });
     this.spelt = { ...walk.spelt, ...trace.spelt };
     this.checked = moment.guess === this.step.draft.length;
+    this.hasCaches = settings.controls?.includes("caches") ?? true;
     const attempts = {};
     for (const row of trace.rows) {
       attempts[row.cache + row.n] ??= [];
@@ -120,7 +121,8 @@ export class Narration {
     const { length } = this.settings;
     if (this.moment.guess === length) return `it has reached its longest, ${counted(length, "token")}`;
     if (!this.attempts.length) return "the drafter needs two tokens to go on";
-    if (this.attempts.every(([best]) => best.token === null)) return "no cache has seen anything after these tokens";
+    if (this.attempts.every(([best]) => best.token === null)) return "nothing has come after these tokens before";
+    if (!this.hasCaches) return "what came after these tokens was too rare, or too varied, to be sure of";
     return "followers are known, but the best of each list misses a limit";
   }
 
@@ -134,7 +136,8 @@ export class Narration {
       remark = " It was a tie, which goes to the lowest token id.";
     }
     const seen = [`In ${SOURCES[best.cache]}, `, this.key(best.n), " was followed by ", this.chip(best.token, "drafted")];
-    return [seen, ` ${often}. So the `, bold(best.cache), " cache guesses it.", remark];
+    const guesser = this.hasCaches ? ["the ", bold(best.cache), " cache"] : "the drafter";
+    return [seen, ` ${often}. So `, guesser, " guesses it.", remark];
   }
 
   /** Every cache and n that was tried. A click on a row picks its limits. */

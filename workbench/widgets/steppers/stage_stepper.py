@@ -130,7 +130,7 @@ class StageStepper:
         where = f"the context cache, after {len(self.study.history):,} tokens of the text"
         if size:
             drawn = formats.megabytes(self.study.drawn_mb(size))
-            where = f"the static cache of {drawn} of {self.study.sample or 'text'}"
+            where = f"the static cache of {drawn} of text"
         spelt = self.study.tokenizer.token_bytes
         pieces = list(map(spelt, lookup.gram))
         before = self.words.value.strip(" ").encode(errors="ignore").removesuffix(b"".join(pieces))
@@ -183,12 +183,9 @@ def _story(runs: pl.DataFrame, stage: str, before: str | None) -> Html:
 
 def _work(study: StageStudy, size: float, stage: str, before: str | None) -> Html:
     work = study.work.filter(static_mb=size)
-    how = "in a separate, counting build"
-    if study.sample:
-        how += f", on a small sample of {study.sample} and not the timed corpus"
     drafted = max(work["drafted"][0], 1)
     shown = div("heading large", "Work for each drafted token")
-    shown += provenance("measured", how)
+    shown += provenance("measured", "in a separate, counting build")
     for column, label in _WORK.items():
         counts = {name: work.filter(stage=name)[column][0] for name in (before, stage) if name}
         bars = (

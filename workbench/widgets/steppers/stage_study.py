@@ -22,19 +22,10 @@ from workbench.widgets.steppers.layouts import DrawnLookup
 
 # The viewer holds every stage at every size at once, at some 40 MB for each MB of corpus.
 LARGEST_DRAWN_MB = 8
-_SAMPLE_TOKENS = 20_000
 
 
 class StageStudy:
-    """With `sample_mb`, the runs come from elsewhere, and that much of `corpus` stands in."""
-
-    def __init__(
-        self,
-        runs: pl.DataFrame,
-        corpus: CorpusSource,
-        text: CorpusSource | None,
-        sample_mb: float | None = None,
-    ) -> None:
+    def __init__(self, runs: pl.DataFrame, corpus: CorpusSource, text: CorpusSource | None) -> None:
         frames.require_columns(
             runs, ["stage", "static_mb", "ctx", "draft", "drafted"], "wb.benchmark"
         )
@@ -49,15 +40,14 @@ class StageStudy:
         self.tokenizer = source.tokenizer
         self._whole = source.static_part if text is None else source
         played = source.replay_part if text is None else open_corpus(text, tokenizer=self.tokenizer)
-        self._sample_mb, self.sample = sample_mb, source.name if sample_mb else ""
-        self._ids = played.tokens()[: _SAMPLE_TOKENS if sample_mb else runs["tokens"][0] + 1]
+        self._ids = played.tokens()[: runs["tokens"][0] + 1]
         self.history = self._ids[: runs["ctx"][0]]
         self.work = self._count_work()
         drawn = sorted(set(map(self.drawn_mb, self.sizes)))
         self._viewer = inspection.Viewer(self.history, {mb: self._cache(mb) for mb in drawn})
 
     def drawn_mb(self, size: float) -> float:
-        return min(size, self._sample_mb or LARGEST_DRAWN_MB)
+        return min(size, LARGEST_DRAWN_MB)
 
     def _cache(self, size: float) -> Cache | None:
         whole = size == size_label(self._whole)
@@ -68,12 +58,11 @@ class StageStudy:
         with progress("Counting the work", len(self.sizes) * len(STAGES), "run") as bar:
             for size in self.sizes:
                 run = self.runs.filter(static_mb=size).row(0, named=True)
-                cache = self._cache(self.drawn_mb(size) if self.sample else size)
+                cache = self._cache(size)
                 plan = probe_programs.ReplayPlan(self._ids, cache, run["ctx"], run["draft"])
                 for stage in reversed(STAGES):
                     work = inspection.count_work(stage, plan)
-                    same = all(work[name] == run[name] for name in ("steps", "drafted", "accepted"))
-                    if not same and not self.sample:
+                    if any(work[name] != run[name] for name in ("steps", "drafted", "accepted")):
                         raise InputError(
                             "These runs drafted other tokens than this corpus and text give. "
                             "Pass the same ones that wb.benchmark was given."
