@@ -7,10 +7,15 @@
 
 typedef struct wb_words wb_words;
 
-/* A word starts at byte b after byte a if cuts[256 * a + b], and at a space before byte c if
- * after_space[c]. The memory is a table of 40 MB that never grows. */
-wb_status wb_words_new(const uint8_t *cuts, const uint8_t *after_space, wb_words **words,
-                       wb_job *job);
+typedef struct {
+    int32_t left, right, joined;
+} wb_merge;
+
+/* Among the bytes a, b and c, a word starts at b if between[256 * a + b] or ahead[256 * b + c].
+ * Given a BPE's `merges`, best first, and the id of each byte, it works out plain words such as
+ * " Cat" itself. It takes up to 40 MB, and 32 to 64 bytes a merge. */
+wb_status wb_words_new(const uint8_t *between, const uint8_t *ahead, const int32_t *byte_ids,
+                       const wb_merge *merges, size_t merge_count, wb_words **words, wb_job *job);
 void wb_words_free(wb_words *words);
 /* A full table still gives the right ids, but learns no more. */
 int wb_words_full(const wb_words *words);

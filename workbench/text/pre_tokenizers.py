@@ -3,7 +3,11 @@
 A family that is not listed here is tokenised by llama-cpp-python.
 """
 
+import secrets
 from typing import NamedTuple
+
+# An added token that parts the words of words.py. It is random, so that no text holds it.
+SEPARATOR = f"\ufdd0{secrets.token_hex(6)}\ufdd0"
 
 
 class Family(NamedTuple):
@@ -69,4 +73,9 @@ FAMILIES = {name: family for names, family in _FAMILIES.items() for name in name
 KNOWN_SPLITS = {family.splits for family in FAMILIES.values()} | {
     (_cased_words(f"{_CONTRACTION}?", _UP_TO_3_DIGITS, _ALL_CASES),),
     (_cased_words("", r"\p{N}", _ALL_CASES),),
+}
+SINGLE_DIGITS = {
+    splits
+    for splits in KNOWN_SPLITS
+    if splits != (GPT2_WORDS,) and _UP_TO_3_DIGITS not in "".join(splits)
 }

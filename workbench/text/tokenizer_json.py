@@ -8,7 +8,7 @@ import numpy as np
 
 from workbench.core.checks import MAX_TOKEN, TokenArray
 from workbench.core.errors import InputError
-from workbench.text.pre_tokenizers import GPT2_WORDS, KNOWN_SPLITS
+from workbench.text.pre_tokenizers import GPT2_WORDS, KNOWN_SPLITS, SEPARATOR
 from workbench.text.vocabulary import (
     BYTE_SPELLINGS,
     SPACE_MARK,
@@ -18,7 +18,6 @@ from workbench.text.vocabulary import (
     padding_token,
     without_surrogates,
 )
-from workbench.text.words import SEPARATOR, WordMemory
 
 # The content of a tokenizer.json.
 Description = dict[str, Any]
@@ -86,15 +85,21 @@ def _marking_spaces(space_prefix: bool) -> dict[str, Any]:
     return {"type": "Sequence", "normalizers": [prepend, replace]} if space_prefix else replace
 
 
+def library_is_slow() -> bool:
+    """mlx-lm holds `tokenizers` below 1.0, which is many times slower on a long text."""
+    import tokenizers
+
+    return tokenizers.__version__.startswith("0.")
+
+
 def compile_encoder(name: str, description: Description, vocabulary: Vocabulary) -> Encoder:
     import tokenizers
 
     size = len(vocabulary.spellings)
-    # mlx-lm holds the library below 1.0, which is many times slower and has no arrays of ids.
-    is_recent = hasattr(tokenizers.Tokenizer, "compile")
+    is_recent = hasattr(tokenizers.Tokenizer, "compile")  # 0.23 has no arrays of ids either.
     try:
         adjusted = _as_in_llama_cpp(description, vocabulary)
-        splits = None if is_recent else _known_splits(adjusted)
+        splits = _known_splits(adjusted) if library_is_slow() else None
         if splits:
             adjusted = _with_separator(adjusted, size + len(BYTE_SPELLINGS))
         loaded: Any = tokenizers.Tokenizer.from_str(json.dumps(adjusted))
@@ -112,8 +117,9 @@ def compile_encoder(name: str, description: Description, vocabulary: Vocabulary)
 
     ids_of: Callable[[str], TokenArray] = by_library
     if splits:
-        added = (vocabulary.spellings[token] for token in vocabulary.special)
-        ids_of = WordMemory(by_library, loaded.token_to_id(SEPARATOR), splits, added).encode
+        from workbench.text.words import WordMemory  # It loads the C library.
+
+        ids_of = WordMemory(by_library, adjusted, splits).encode
 
     def encode(text: str) -> TokenArray:
         try:
