@@ -75,7 +75,7 @@ def test_the_curve_is_of_single_passes_that_verify_a_draft(architecture, tiny_mo
     with ServerSession(tiny_models[architecture], threads=1).load(200) as loaded:
         loaded.can_roll_back = not loaded.can_roll_back  # The server knows better than the file.
         curve = measure_curve(loaded, [0, 150], 4, 1)
-        longest = loaded._verify(65, resized=True)
+        longest = loaded._verify(65)
     assert (longest.drafted, longest.accepted, len(set(longest.tokens))) == (64, 64, 66)
     assert (curve.largest_batch, curve.replays) == (4, architecture != "llama")
     assert curve.prompt_tokens_per_s > 0

@@ -128,7 +128,7 @@ def _plan(costs: NDArray[np.float64], seconds: float) -> tuple[int, int]:
     for dense in _DENSE_UP_TO:
         sizes = np.array(_sizes(len(costs), dense))
         # Each has single passes beside it: those that are timed, and a server's for the prompt.
-        sweep_ms = costs[sizes - 1].sum() + 2.5 * len(sizes) * costs[0]
+        sweep_ms = costs[sizes - 1].sum() + 3 * len(sizes) * costs[0]
         if (sweeps := int(1000 * seconds / sweep_ms)) >= _ENOUGH_SWEEPS:
             break
     return dense, max(1, min(sweeps, _MOST_SWEEPS))

@@ -30,6 +30,8 @@ _SPARE = 4
 # Several servers may be up at once, and each would keep up to 8 GB of old prompts.
 _SMALL_PROMPT_CACHE = "--cache-ram 256"
 _USUAL_LARGEST_PASS = 65
+# Plain passes are timed in a run, and write words that no prompt of ours holds.
+_PLAIN_RUN, _UNSEEN = 6, 8
 # The user's command may set any of these, and a pass is to be timed without them.
 _UNCONSTRAINED = {"mirostat": 0, "grammar": "", "stop": [], "cache_prompt": True}
 
@@ -169,7 +171,6 @@ class ServerSession(Session):
         self._running = owned.enter_context(ExitStack())
         self._started_with: tuple[int, str] | None = None
         self._depth, self._largest = 0, min(_USUAL_LARGEST_PASS, ctx)
-        self._ending: list[int] = []
 
     def fill_to(self, depth: int) -> None:
         self._depth = depth  # The next request fills it, and the server keeps that prompt.
@@ -194,9 +195,14 @@ class ServerSession(Session):
     def time_passes(self, sizes: Sequence[int]) -> PassTimes:
         """A checkpoint, where the model needs one, is part of each pass that has a draft."""
         self._largest = max(self._largest, *sizes)
-        times = [
-            self._verify(size, resized=1 not in sizes[:at]).ms for at, size in enumerate(sizes)
-        ]
+        # A plain pass that follows one of another size is timed alone, and the others in a run.
+        steady_ms = self._plain_ms(_PLAIN_RUN) if sizes.count(1) > 1 else 0
+        times = []
+        for at, size in enumerate(sizes):
+            if size > 1:
+                times.append(self._verify(size).ms)
+            else:
+                times.append(steady_ms if 1 in sizes[:at] else self._plain_ms(1))
         return PassTimes(times)
 
     def _serving(self, ctx: int, flags: str = "") -> Server:
@@ -214,55 +220,64 @@ class ServerSession(Session):
         server.complete([*start, one, one], 1, **_UNCONSTRAINED)
         return server.complete([*start, other], 1, **_UNCONSTRAINED).prompt_cached == len(start)
 
-    def _verify(self, size: int, *, resized: bool) -> Completion:
+    def _verify(self, size: int) -> Completion:
         """Makes the server verify a draft of `size` - 1 tokens, and accept it, in a single pass.
 
-        The prompt ends with a cycle of different tokens, which `ngram-simple` drafts again. The
-        model must agree: the cycle is favoured, and all of it but the next token is penalised.
-        One token over and over would be simpler, but would use few of a mixture's experts.
+        The prompt ends with a cycle of different tokens, which `ngram-simple` drafts again. One
+        token over and over would be simpler, but would use few of a mixture's experts.
         """
-        cycle = self._words[: self._largest + 1]
-        deepest = (self.context_limit or 2**31) - _SPARE - self._largest
+        return self._forced(self._cycle, size + 1, drafted=size - 1)
+
+    def _plain_ms(self, passes: int) -> float:
+        """Of a pass with no draft, and so no checkpoint: its tokens are new to the context."""
+        return self._forced(self._words[:_UNSEEN], passes + 1, drafted=0).ms / passes
+
+    @property
+    def _cycle(self) -> list[int]:
+        return self._words[_UNSEEN : _UNSEEN + self._largest + 1]
+
+    def _forced(self, words: list[int], count: int, drafted: int) -> Completion:
+        """Has it write these words, none twice: all are favoured, and the recent ones penalised."""
+        cycle = self._cycle
+        deepest = (self.context_limit or 2**31) - _SPARE - max(self._largest, _UNSEEN)
         if deepest <= len(cycle) or len(cycle) <= self._largest:
             raise InputError(
                 f"{self.model.name} has too short a context or too few plain tokens to time "
                 f"passes of {self._largest} in {self.name}."
             )
-        prompt = self._filler(max(1, min(self._depth, deepest) - len(cycle))) + cycle
-        if size == 1:
-            # Two new tokens make the pass before this one differ in size. The rest keep them.
-            if resized:
-                self._ending = random.sample(cycle, 2)
-            prompt[-2:] = self._ending
         flags = "--spec-type ngram-simple --spec-ngram-simple-size-n 1 --spec-ngram-simple-size-m"
-        ctx = max(self.ctx, len(cycle) + 1) + self._largest
+        ctx = max(self.ctx, len(cycle) + 1) + max(self._largest, _UNSEEN)
         started = self._started_with
         server = self._serving(ctx, f"{flags} {max(1, self._largest - 1)}")
-        if started != self._started_with:
+        # Between requests it treats a sliding window as it does a state, though not within one.
+        if started != self._started_with and not self.model.shape("attention.sliding_window"):
             self.can_roll_back = self._truncates(server)
+        prompt = self._filler(max(1, min(self._depth, deepest) - len(cycle))) + cycle
+        if not drafted:  # Two new tokens make the pass before these differ in size.
+            prompt[-2:] = random.sample(cycle, 2)
         done = server.complete(
             prompt,
-            size + 1,
-            logit_bias=[[token, 1000] for token in cycle],
+            count,
+            logit_bias=[[token, 1000] for token in words],
             # The penalty comes second, so that it looks at few tokens and costs no time.
             samplers=["top_k", "penalties", "temperature"],
-            top_k=len(cycle),
-            repeat_last_n=len(cycle) - 1,
+            top_k=len(words),
+            repeat_last_n=len(words) - 1,
             presence_penalty=1000,
             temperature=0,
             **_UNCONSTRAINED,
         )
         self.prompt_reads.append((done.prompt_read, done.prompt_ms))
-        if (len(done.tokens), done.drafted, done.accepted) != (size + 1, size - 1, size - 1):
+        if (len(done.tokens), done.drafted, done.accepted) != (count, drafted, drafted):
             raise UnavailableError(
-                f"{self.engine} did not verify {size} tokens of {self.model.name} in one pass: it "
+                f"{self.engine} was to verify a draft of {drafted} for {self.model.name}, but "
                 f"drafted {done.drafted} and kept {done.accepted}. Give a curve, or another engine."
             )
         return done
 
     def _filler(self, count: int) -> list[int]:
         """The same at every depth, so that the server reads only what is new."""
-        return random.Random(0).choices(self._words, k=count)
+        return random.Random(0).choices(self._words[_UNSEEN:], k=count)
 
     @functools.cached_property
     def _words(self) -> list[int]:
