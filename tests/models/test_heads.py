@@ -42,6 +42,7 @@ def test_only_what_can_draft_for_this_model_is_found(folder, home, monkeypatch):
     (home / "elsewhere").mkdir()
     model = wb.model(tiny.tiny_llama(home / "elsewhere/big.gguf", block_count=8))
     tiny.tiny_llama(folder / "small.gguf")
+    tiny.tiny_llama(home / "elsewhere/small.gguf")  # a copy
     tiny.tiny_llama(folder / "dflash-big.gguf", block_count=3)
     tiny.tiny_llama(folder / "eagle3-other.gguf", target_hidden_size=128)
     large = tiny.tiny_llama(folder / "large.gguf", block_count=7)

@@ -52,18 +52,20 @@ class Draft:
 
 def drafts_for(model: Model, named: Iterable[store.PathLike] = ()) -> list[Draft]:
     """Those that are named, then the heads and the models on this disk, each smallest first."""
-    given = [_named(model, source) for source in named]
+    given = [named_draft(model, source) for source in named]
     if model.format != "gguf":
         return []
-    seen = {file.resolve() for file in [*model.files, *(one.path for one in given if one.path)]}
     found = [Draft(MTP, f"{model.name}'s own head")] if model.has_mtp_head else []
-    for path in discovery.gguf_files_near(model.path):
-        if path.resolve() not in seen:
-            seen.add(path.resolve())
-            with suppress(InputError, OSError):  # One damaged file hides no other.
-                if _is_promising(model, Model.header_of(path, arrays=False)):
-                    found.append(_draft(model, path))
-    return given + sorted(found, key=lambda draft: (not draft.is_head, draft.size_bytes))
+    for path in dict.fromkeys(discovery.gguf_files_near(model.path)):
+        with suppress(InputError, OSError):  # One damaged file hides no other.
+            if _is_promising(model, Model.header_of(path, arrays=False)):
+                found.append(_draft(model, path))
+    found.sort(key=lambda draft: (not draft.is_head, draft.size_bytes))
+    # Several programs may each hold a copy of one file.
+    distinct: dict[tuple[str, int], Draft] = {}
+    for draft in given + found:
+        distinct.setdefault((draft.name, draft.size_bytes), draft)
+    return list(distinct.values())
 
 
 def missing_head(model: Model) -> str | None:
@@ -76,7 +78,7 @@ def missing_head(model: Model) -> str | None:
     return f"The family of {model.name} has {heads}. Put it in the model's folder."
 
 
-def _named(model: Model, source: store.PathLike) -> Draft:
+def named_draft(model: Model, source: store.PathLike) -> Draft:
     if model.format != "gguf":
         raise InputError(f"Draft models run in llama-server, which does not read {model.name}.")
     if not os.path.isfile(path := store.user_path(source)):  # noqa: PTH113 - long names raise

@@ -1,8 +1,10 @@
 """Measures the verify curve of a model in its engine."""
 
+import math
 import random
+import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -66,7 +68,7 @@ def curve_for(
     depths = (
         np.linspace(low, high, count).astype(int).tolist() if count > 1 else [(low + high) // 2]
     )
-    curve = measure_curve(session, depths, largest, max(1, sweeps // count), dense)
+    curve = measure_curve(session, depths, largest, max(1, sweeps // count), dense, seconds)
     return curve.reaching(deepest) if out_of_reach else curve
 
 
@@ -152,8 +154,12 @@ def measure_curve(
     largest_batch: int,
     sweeps: int,
     dense: int = _LARGEST_PASS,
+    seconds: float = math.inf,
 ) -> VerifyCurve:
-    """Times the batch sizes at each depth, in shuffled order: all of them up to `dense`."""
+    """Times the batch sizes at each depth, in shuffled order: all of them up to `dense`.
+
+    It makes fewer sweeps if they would take more than `seconds`.
+    """
     sizes, order = _sizes(largest_batch, dense), random.Random(0)
     samples, timed, resize_ms = [], [], []
     session.prompt_reads.clear()
@@ -168,7 +174,7 @@ def measure_curve(
             for row, depth in enumerate(depths):  # Each depth once, since filling can take minutes.
                 session.fill_to(depth)
                 session.time_passes([max(sizes[:8])])  # The first pass after a fill is slow.
-                shuffled = [size for _ in range(sweeps) for size in order.sample(sizes, len(sizes))]
+                shuffled = _shuffled(sizes, sweeps, seconds / len(depths), order)
                 for at, size in enumerate(shuffled):
                     timed.append(session.time_passes([size]))
                     samples.append((row, size, timed[-1].pass_ms[0]))
@@ -203,6 +209,14 @@ def measure_curve(
         return curve
     gaps = f"most sizes past {dense} are interpolated"
     return replace(curve, provenance=noting(curve.provenance, gaps))
+
+
+def _shuffled(sizes: list[int], sweeps: int, seconds: float, order: random.Random) -> Iterator[int]:
+    start = time.monotonic()
+    for done in range(1, sweeps + 1):
+        yield from order.sample(sizes, len(sizes))
+        if (time.monotonic() - start) * (done + 1) / done > seconds:
+            return
 
 
 def without_drift(samples: list[tuple[int, int, float]]) -> NDArray[np.float64]:

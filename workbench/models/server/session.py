@@ -14,7 +14,7 @@ from workbench.core import store
 from workbench.core.checks import TokenArray, as_token_ids
 from workbench.core.errors import InputError, UnavailableError
 from workbench.core.host.probes import positive
-from workbench.models.heads import Draft, drafts_for
+from workbench.models.heads import Draft, drafts_for, named_draft
 from workbench.models.model import Model
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.server import flags as server_flags
@@ -108,10 +108,10 @@ class ServerSession(Session):
     def drafts(self, named: Iterable[store.PathLike] = ()) -> list[Draft]:
         """The heads and draft models that this build runs. The command's own is among them."""
         named = list(named)
-        for draft in drafts_for(self.model, named)[: len(named)] if named else []:
+        for draft in (named_draft(self.model, source) for source in named):
             if not self.program.runs(draft):
                 raise UnavailableError(f"{self.engine} cannot run {draft.name}; upgrade llama.cpp.")
-        if (own := self.command.value("--spec-draft-model")) and os.path.isfile(own):  # noqa: PTH113
+        if own := self.command.value("--spec-draft-model"):
             named.append(own)
         return list(filter(self.program.runs, drafts_for(self.model, named)))
 
