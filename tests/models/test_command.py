@@ -104,6 +104,13 @@ def test_a_flag_that_the_build_refuses_and_a_second_model_are_named(session_of, 
         engines.session_to_advise(path, {}, ServerCommand.plain(path))
 
 
+def test_a_program_gets_the_library_path_that_stands_before_it(home):
+    (home / "llama-server").write_text('#!/bin/sh\necho "version: 7 ($GGML_BACKEND_PATH)"')
+    (home / "llama-server").chmod(0o755)
+    command = ServerCommand.of(f"GGML_BACKEND_PATH=here {home}/llama-server -m a.gguf")
+    assert command.program.build == (7, "here") and ServerCommand.of(command.words) == command
+
+
 def test_without_a_command_the_server_on_path_advises(session_of, path):
     session = engines.session_to_advise(path, {})
     assert session.name == "llama-server" and session.command.words == [
@@ -135,6 +142,8 @@ def test_the_servers_that_measure_leave_the_users_things_alone(session_of, home,
     (home / "slots").mkdir()
     (home / "learnt").touch()
     monkeypatch.setenv("LLAMA_ARG_API_PREFIX", "/theirs")
+    for variable in ("LLAMA_LOG_FILE", "LLAMA_ARG_LOG_FILE"):
+        monkeypatch.setenv(variable, str(home / "log"))
     with socket.create_server(("127.0.0.1", 0)) as theirs:
         private = f"--port {theirs.getsockname()[1]} --api-key secret --api-key-file {home}/keys "
         private += f"--log-file {home}/log --slot-save-path {home}/slots --tools all"

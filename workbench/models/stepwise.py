@@ -28,7 +28,7 @@ class StepwiseSession(Session):
     gives_logits = True
     batch: int  # the most tokens in one pass
     vocab_size: int
-    # The longest draft that `truncate` can undo in a model that cannot roll back. Ask for one before
+    # The longest draft that `truncate` can undo in a model that cannot roll back. Set it before
     # loading, which lowers it to 0 unless the engine keeps snapshots of this model's state.
     undoes = 0
     _text_used = 0

@@ -23,6 +23,7 @@ from workbench.text.files import read_text
 SYSTEM_CONFIG = "/etc" / CONFIG
 _EXAMPLE = "as in `llama-server -m MODEL.gguf -c 8192`"
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*=.*", re.DOTALL)
+_FOR_THE_LOADER = re.compile(r"DYLD_|LD_|GGML_|\w+_VISIBLE_DEVICES=")
 _SHELL_SYNTAX = re.compile(r"\d?>.*|&>.*|[|&;]{1,2}")
 _USUAL_SLOTS = 4
 _OFF = ("off", "disabled", "false", "0")
@@ -59,7 +60,7 @@ class ServerCommand:
                 f"Give the server's own command, {_EXAMPLE}, with nothing else before its flags; "
                 f"not `{shlex.join(words[:2]):.80}`."
             )
-        program = Program(name, subcommand)
+        program = Program(name, subcommand, tuple(filter(_FOR_THE_LOADER.match, assigned)))
         return cls(program, tuple(arguments[len(subcommand) :]), tuple(assigned), tuple(unset))
 
     @classmethod
@@ -93,15 +94,18 @@ class ServerCommand:
 
     def configured(self, path: Path) -> list[Flag]:
         """What one config.ini sets, if this build reads it."""
-        if not (os.path.isfile(path) and self.program.reads_config):  # noqa: PTH113
+        if not (os.path.isfile(path) and self.program.is_here and self.program.reads_config):  # noqa: PTH113
             return []
         with store.reading(path):
             return list(flags.in_config(path.read_text(errors="replace")))
 
     def _in_variables(self) -> list[Flag]:
         found = (flags.in_variable(*pair) for pair in self.variables.items())
-        # Builds differ in which flags have a variable, and their help names those that do.
-        return [flag for flag in found if flag.name and flag.typed[0] in self.program.help]
+        return [flag for flag in found if flag.name and self._obeys(flag)]
+
+    def _obeys(self, flag: Flag) -> bool:
+        """Builds differ in which flags have a variable, and their help names those that do."""
+        return flag.is_private or not self.program.is_here or flag.typed[0] in self.program.help
 
     def _in_force(self) -> list[Flag]:
         configured = [*self.configured(SYSTEM_CONFIG), *self.configured(self.user_config)]

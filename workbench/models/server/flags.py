@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-# A row is a flag's name, its other spellings, and what follows LLAMA_ARG_ in its variable.
+# A row is a flag's name, its other spellings, and what follows LLAMA_ARG_ in its variables.
 _READ = """
 --model -m MODEL
 --hf-repo -hf -hfr HF_REPO
@@ -33,7 +33,7 @@ _READ = """
 --reasoning-preserve REASONING_PRESERVE
 --no-reasoning-preserve NO_REASONING_PRESERVE
 --chat-template-file CHAT_TEMPLATE_FILE
---chat-template-kwargs CHAT_TEMPLATE_KWARGS
+--chat-template-kwargs CHAT_TEMPLATE_KWARGS LLAMA_CHAT_TEMPLATE_KWARGS
 """
 # What is drafted. Where a draft model runs, such as -ngld, is the user's to say.
 _SPECULATION = """
@@ -62,10 +62,10 @@ _PRIVATE = """
 --ssl-key-file SSL_KEY_FILE
 --ssl-cert-file SSL_CERT_FILE
 --path STATIC_PATH
---log-file LOG_FILE
+--log-file LOG_FILE LLAMA_LOG_FILE
 --log-disable
 --log-jsonl LOG_JSONL
---log-colors LOG_COLORS
+--log-colors LOG_COLORS LLAMA_LOG_COLORS
 --log-prompts-dir
 --slot-save-path SLOT_SAVE_PATH
 --sleep-idle-seconds

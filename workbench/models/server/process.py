@@ -90,7 +90,7 @@ class Server:
             folder = Path(stack.enter_context(scratch))
             self._port, self._log = _free_port(), folder / "log"
             private = _in_private(command, folder)
-            words = [self._program.path, *self._program.subcommand, *private.arguments]
+            words = [*self._program.words, *private.arguments]
             words += ["--host", _HOST, "--port", str(self._port)]
             # The key keeps other users and web pages out. ggml would start a debugger on aborting.
             ours = {"LLAMA_API_KEY": self._key, "GGML_NO_BACKTRACE": "1"}

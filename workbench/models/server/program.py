@@ -53,6 +53,17 @@ class Program:
 
     name: str = LLAMA_SERVER
     subcommand: tuple[str, ...] = ()  # as in `llama serve`
+    assigned: tuple[str, ...] = ()  # any NAME=value that it needs to start, such as a library path
+
+    @property
+    def is_here(self) -> bool:
+        return shutil.which(self.name) is not None
+
+    @property
+    def words(self) -> list[str]:
+        """That start it. macOS drops a library path on the way through a shell, but not `env`."""
+        before = ["env", *self.assigned] if self.assigned else []
+        return [*before, self.path, *self.subcommand]
 
     @property
     def path(self) -> str:
@@ -122,7 +133,7 @@ class Program:
 
     @property
     def _identity(self) -> "_Identity":
-        return _Identity((self.path, *self.subcommand), Path(self.path).stat().st_mtime_ns)
+        return _Identity(tuple(self.words), Path(self.path).stat().st_mtime_ns)
 
     def _ask(self, *arguments: str) -> subprocess.CompletedProcess[str]:
         return _answer_of(self._identity, arguments, os.devnull)
