@@ -10,7 +10,7 @@ from pathlib import Path
 import workbench as wb
 from workbench.chats.workloads import HELD_OUT
 from workbench.speculation.advisor.candidates import FAMILIES
-from workbench.speculation.advisor.ranking import with_measurements
+from workbench.speculation.advisor.ranking import Check, Forecast, with_measurements
 
 
 def main(folder: Path) -> None:
@@ -20,10 +20,11 @@ def main(folder: Path) -> None:
     stock = [wb.drafter("ngram-cache", draft=length) for length in (3, 8)]
     arms = list({arm.setting.label: arm for arm in (*tuned, *stock)}.values())
     runs = wb.compare_drafters(arms, workloads=HELD_OUT, curve=found.curve, repeats=3).runs
-    forecast = wb.advise(HELD_OUT, model=wb.model(), curve=found.curve, drafters=[*arms, "ceiling"])
+    tried = [arm.setting for arm in (*arms, wb.drafter("ceiling"))]
+    forecast = Forecast(found.forecast.requests, tried, found.forecast.target)
     frames = {
         "comparison": runs,
-        "comparison_ranking": with_measurements(forecast.forecast.ranking, runs, found.curve),
+        "comparison_ranking": with_measurements(forecast, Check(runs, forecast)),
         "verify_curve": found.curve.frame(),
         "ranking": wb.advise(engine="llama-cpp", temperature=0, verify=True).ranking,
     }

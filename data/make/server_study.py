@@ -1,165 +1,209 @@
-"""Does advice come true in llama-server? `python -m data.make.server_study` writes its figures.
+"""Does advice come true in llama-server? `python -m data.make.server_study FOLDER MODEL ...`
 
-For each model and temperature it asks for advice without real runs. Then it runs what was advised,
-and the nearest rivals, in the llama-server on PATH.
+Each call gets advice for one model and temperature on some prompts, and then sweeps the advised
+line and its rivals on others. What it measures is added to FOLDER, request by request, so it can be
+stopped, and run again for more. The benchmark is then written from all that FOLDER holds.
 """
 
 import argparse
-import sys
+import json
+import math
+import re
 import time
+import tomllib
 from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import polars as pl
 
+import workbench as wb
 from data.make.figures_page import as_toml
-from workbench.chats.transcript import by_workload, in_turn
+from workbench.chats.transcript import Transcript
 from workbench.core.formats import percent
-from workbench.core.host.conditions import measuring
 from workbench.core.host.describe import machine
-from workbench.core.provenance import ORIGIN
-from workbench.core.statistics import centre
-from workbench.models import engines
-from workbench.models.server.session import ServerSession
+from workbench.models.server.command import ServerCommand
 from workbench.results.folders import RECORDED
-from workbench.speculation.advisor import decision
 from workbench.speculation.advisor.advice import Advice
-from workbench.speculation.advisor.advise import advise
-from workbench.speculation.advisor.ranking import geometric_means, with_measurements
-from workbench.speculation.runs.served import run_served
-from workbench.speculation.runs.speedups import ALL_WORKLOADS, ARM
+from workbench.speculation.advisor.ranking import Forecast, geometric_means
+from workbench.speculation.advisor.verification import bench_for
+from workbench.speculation.drafters.heads import HeadSetting
+from workbench.speculation.drafters.setting import SERVE, Setting
+from workbench.speculation.runs.recording import request_for
+from workbench.speculation.runs.served import held
 
-MODELS = {size: f"HuggingFaceTB/SmolLM2-{size}-Instruct" for size in ("135M", "360M")}
-TEMPERATURES = (0.0, 0.8)
+PROMPTS = tomllib.loads(Path(__file__).with_name("server_study_prompts.toml").read_text("utf-8"))
 OUTPUT = RECORDED / "benchmarks" / "35-server.toml"
+CASE, CONTROL = ["model", "temperature"], "control"
 METHOD = """
-The advisor forecasts each setting from answers and a curve that it got from {engine}. Its
-choice, the best forecasts of {rivals} other types, and no speculation then run in that server, by
-its own clock. Each server stays up for the {requests} requests of the six built-in workloads, of up
-to {tokens} tokens each. The settings take turns at every request, and the model answers freely. A
-verdict's figure is the geometric mean of the workloads. The targets: an error within 5% at the
-median and 15% at worst, and no advised setting under 0.98× or over 3% behind the best other."""
+The advisor is given a llama-server command, SmolLM2 135M as a draft model, and short prompts of
+four kinds. Its line, its best forecasts of other types, and stock settings then run in {engine} on
+other prompts of those kinds, by the server's clock. The servers take turns at every request. One
+with no speculation writes each answer freely, and is the control; a grammar holds all the others to
+that answer. An error compares a setting's real speed-up with the forecast for the same answers,
+made with the advice's curve and the draft model's odds. The targets: 5% at the median and 12% at
+worst, at most three in four high, and advice within 3% of the best and never under 0.98×."""
 
 
-def tried(advice: Advice, rivals: int) -> pl.DataFrame:
-    """No speculation, what the verdict names, and the best setting of some other types."""
-    rows, chosen = geometric_means(advice.ranking), advice.decision
-    assert chosen.row is not None
-    named = pl.all_horizontal(pl.col(key) == chosen.row[key] for key in ARM)
-    # A setting that never drafts is no test of a forecast.
-    served = decision.runnable(rows, in_server=True).filter(pl.col("drafted") > 0)
-    best = served.sort(~named, maintain_order=True).unique(
-        "drafter", keep="first", maintain_order=True
+def arms_of(advice: Advice, rivals: int) -> list[Setting]:
+    """The verdict's setting, the best of the leading types, and what a user gets unadvised."""
+    forecast = advice.forecast
+    served = advice.overall.drop_nulls("server_flags").filter(pl.col("drafted") > 0)
+    with_draft = pl.col("drafter").str.contains("draft-")
+    rows = pl.concat(
+        [served.filter(~with_draft).head(rivals), served.filter(with_draft).head(rivals)]
     )
-    arms = pl.concat([rows.filter(drafter="none")[ARM], best.head(1 + rivals)[ARM]])
-    return arms.with_columns(
-        advised=named if chosen.outcome == decision.ON else pl.col("drafter") == "none",
-        verdict=pl.lit(chosen.outcome),
+    found = [forecast.setting(row) for row in (advice.decision.row, *rows.to_dicts()) if row]
+    if advice.setup.patched:
+        found += [one for one in forecast.settings if one.name == SERVE]
+    heads = [one for one in forecast.settings if isinstance(one, HeadSetting) and not one.partner]
+    stock = [one for one in heads if (one.settings["n_max"], one.settings["p_min"]) == (3, 0)]
+    return list(dict.fromkeys([*found, *stock]))
+
+
+def sweep(advice: Advice, arms: list[Setting], tokens: int) -> Iterator[list[dict]]:
+    """The rows for one request after another."""
+    forecast = advice.forecast
+    bench, none = bench_for(advice.setup, forecast.baseline), forecast.baseline
+    model, done, ctx = bench.session.model, list[Transcript](), 512
+    kinds = [[(kind, text) for text in texts] for kind, texts in PROMPTS["score"].items()]
+    with ExitStack() as stack:
+        free = stack.enter_context(bench.serve(none, ctx, 100))
+        servers = [(arm, stack.enter_context(bench.serve(arm, ctx, 100))) for arm in (none, *arms)]
+        for kind, text in chain(*zip(*kinds, strict=True)):
+            request = request_for(model, model.chat_prompt(text), tokens)
+            written = bench.ask(free, request)
+            answered = replace(request, answer=written.tokens, workload=f"{kind} {len(done)}")
+            done.append(held(answered, model.tokenizer))
+            servers = servers[1:] + servers[:1]
+            real = {arm: bench.ask(server, done[-1]) for arm, server in servers}
+            ranking = Forecast(done, arms, forecast.target).ranking.filter(
+                workload=done[-1].workload
+            )
+            speeds = {
+                forecast.setting(row).label: row["predicted_tokens_per_s"]
+                for row in ranking.to_dicts()
+            }
+            count = len(done[-1].answer) - 1
+            rows = [
+                (arm.label, one.ms, 1000 * count / speeds[arm.label]) for arm, one in real.items()
+            ]
+            rows.append((CONTROL, written.ms * count / (written.generated - 1), None))
+            yield [
+                {"kind": kind, "tokens": count, "arm": arm, "ms": ms, "predicted_ms": predicted}
+                for arm, ms, predicted in rows
+            ]
+
+
+def measure(options: argparse.Namespace) -> None:
+    began = time.monotonic()
+    line = [options.program, "-m", options.model, "-c", "2048", "--temp", str(options.temperature)]
+    name = ServerCommand.of(line).model().name.removesuffix("-Instruct-Q8_0")
+    # A second temperature, or a second sweep, needs no second curve.
+    curve = options.folder / f"{name}.curve.json"
+    advice = wb.advise(
+        PROMPTS["choose"],
+        server=line,
+        draft_models=options.draft_model,
+        curve=curve if curve.exists() else None,
+        max_tokens=options.tokens,
+        max_prompts=options.prompts,
+        static=None,
+        verify=False,
     )
+    curve.write_text(advice.curve.to_json())
+    print(advice, geometric_means(advice.ranking).head(3)["drafter", "settings"], sep="\n")
+    print(f"Advised after {time.monotonic() - began:.0f} s.", flush=True)
+    row = advice.decision.row
+    advised = row["label"] if advice.command not in (None, line) else "none"
+    about = {"model": name, "temperature": options.temperature, "advised": advised}
+    about |= {"chosen": row["label"], "promised": row["predicted_speedup"]}
+    about |= {"engine": advice.curve.provenance.engine, "outcome": advice.decision.outcome}
+    with (options.folder / f"{name} at {options.temperature}.jsonl").open("w") as file:
+        for rows in sweep(advice, arms_of(advice, options.rivals), options.tokens):
+            print(*(json.dumps(about | one) for one in rows), sep="\n", file=file, flush=True)
+            if time.monotonic() - began > options.seconds:
+                break
 
 
-def cases(size: str, options: argparse.Namespace) -> Iterator[pl.DataFrame]:
-    """Forecasts and runs for each workload and for all, by temperature. One curve serves both."""
-    engine, curve = ServerSession(engines.model(MODELS[size]), options.threads), None
-    for temperature in TEMPERATURES:
-        advice = advise(
-            model=engine.model,
-            engine=engine.name,
-            threads=options.threads,
-            temperature=temperature,
-            curve=curve,
-            static=None,
-            max_tokens=options.tokens,
-        )
-        curve, arms, requests = (
-            advice.curve,
-            tried(advice, options.rivals),
-            advice.forecast.transcripts,
-        )
-        drafters = {
-            key: [*map(advice.forecast.setting, arms.to_dicts())] for key in by_workload(requests)
-        }
-        sampling = engine.model.sampling.changed(temperature=temperature)
-        runs = run_served(engine, in_turn(requests), drafters, options.repeats, sampling)
-        forecasts = advice.ranking.join(arms, ARM, "semi")
-        each = with_measurements(forecasts.drop("^measured_.*$", *ORIGIN), runs)
-        whole = geometric_means(forecasts, runs).with_columns(workload=pl.lit(ALL_WORKLOADS))
-        kept = ("workload", *ARM, "predicted_speedup", "measured_speedup")
-        found = pl.concat([each[kept], whole[kept]]).join(arms, ARM, maintain_order="left")
-        print(found.drop("state", "verdict").filter(pl.col("drafter") != "none"), flush=True)
-        about = {"size": size, "temperature": temperature, "requests": len(requests)}
-        about |= {"engine": engine.engine}
-        yield found.with_columns(**{name: pl.lit(value) for name, value in about.items()})
+def speedups(rows: pl.DataFrame) -> pl.DataFrame:
+    """For each case and arm, the geometric mean over the kinds of prompt, as in a verdict."""
+    times = pl.col("ms", "predicted_ms")
+    kinds = rows.group_by(*CASE, "kind", "arm", maintain_order=True).agg(
+        times.sum(), pl.col("tokens").sum(), requests=pl.len()
+    )
+    plain = times.filter(pl.col("arm") == "none").first().over(*CASE, "kind")
+    kinds = kinds.with_columns((plain / times).log())
+    arms = kinds.group_by(*CASE, "arm", maintain_order=True).agg(
+        pl.col("requests", "tokens").sum(),
+        real=pl.col("ms").mean().exp(),
+        forecast=pl.col("predicted_ms").mean().exp(),
+    )
+    about = rows.select(*CASE, "advised", "chosen", "promised", "outcome").unique()
+    return arms.join(about, CASE).with_columns(error=pl.col("forecast") / pl.col("real") - 1)
 
 
-def _errors(rows: pl.DataFrame) -> str:
-    real = rows.filter(pl.col("drafter") != "none")
-    errors = (real["predicted_speedup"] / real["measured_speedup"] - 1).abs().to_list()
-    return f"{percent(centre(errors))}, {percent(max(errors))} ({len(errors)})"
+def _errors(arms: pl.DataFrame) -> list[str]:
+    errors = arms.filter(~pl.col("arm").is_in(["none", CONTROL]))["error"]
+    sizes = f"{percent(errors.abs().median())}, {percent(errors.abs().max())}"
+    return [sizes, f"{(errors > 0).sum()} of {len(errors)}"]
 
 
-def figures(rows: pl.DataFrame) -> list[str]:
-    whole, real = rows.filter(workload=ALL_WORKLOADS), pl.col("measured_speedup")
-    behind = 1 - real / real.max().over("size", "temperature")
-    advised = whole.with_columns(behind=behind).filter("advised")
+def _case(arms: pl.DataFrame) -> list[str]:
+    first, real = arms.row(0, named=True), dict(arms["arm", "real"].rows())
+    control, ran = real.pop(CONTROL), real[first["advised"]]
     return [
-        _errors(whole),
-        _errors(rows.filter(pl.col("workload") != ALL_WORKLOADS)),
-        " / ".join(advised["verdict"].unique(maintain_order=True)),
-        f"{min(advised['measured_speedup']):.2f}×",
-        percent(max(advised["behind"])),
+        f"{first['model']}, {first['temperature']:g}",
+        f"{first['requests']}, {first['tokens']:,}",
+        *_errors(arms),
+        f"{first['outcome']}: {re.sub(r' [a-z_]+=.*', '', first['chosen'])}",
+        f"{first['promised']:.2f}×, {real[first['chosen']]:.2f}×",
+        percent(1 - ran / max(real.values())),
+        f"{control:.2f}×",
     ]
 
 
-def findings(rows: pl.DataFrame) -> Iterator[str]:
-    def span(rows: pl.DataFrame) -> str:
-        return f"from {min(rows['measured_speedup']):.2f}× to {max(rows['measured_speedup']):.2f}×"
-
-    forecast, real = pl.col("predicted_speedup"), rows.filter(pl.col("drafter") != "none")
-    yield f"On single workloads the speed-ups ran {span(real)}."
-    if len(silent := real.filter((forecast - 1).abs() < 1e-4)):
-        yield f"Where nothing was to be drafted they ran {span(silent)},"
-        yield "which is the machine's noise."
-    whole = real.filter(workload=ALL_WORKLOADS)
-    high = len(whole.filter(forecast > pl.col("measured_speedup")))
-    yield f"Of the {len(whole)} figures for all workloads, {high} were forecast too high."
-    yield "The advisor passes over a faster setting if it would slow one workload, so its choice"
-    yield "can be behind the best."
-
-
-def benchmark(rows: pl.DataFrame, options: argparse.Namespace, doubts: list[str]) -> str:
-    header = ["Model, temperature", "Error of a verdict's figure: median, worst (count)"]
-    header += ["The same for one workload", "Verdict", "Advised setting ran at", "Behind the best"]
-    parts = rows.partition_by("size", "temperature", as_dict=True)
-    table = [[f"{size}, {heat:g}", *figures(part)] for (size, heat), part in parts.items()]
+def benchmark(folder: Path) -> str:
+    rows = pl.concat(
+        [pl.read_ndjson(path) for path in sorted(folder.glob("*.jsonl"))], how="vertical_relaxed"
+    )
+    arms = speedups(rows)
+    print(arms.select(*CASE, "arm", "forecast", "real", "error"))
+    header = ["Model, temperature", "Prompts, tokens", "Error: median, worst", "Forecasts too high"]
+    header += ["Verdict", "Its figure, and the real one", "Advice behind the best", "Control"]
+    table = [_case(part) for part in arms.partition_by(CASE, maintain_order=True)]
     fields = {
         "title": "Advice in llama-server",
         "machine": machine()["label"],
-        "command": " ".join(["python -m data.make.server_study", *sys.argv[1:]]),
-        "method": " ".join(METHOD.format_map(vars(options) | rows.row(0, named=True)).split()),
-        "table": [header, *table, ["All", *figures(rows)]],
-        "findings": " ".join([*findings(rows), *doubts]),
+        "command": "python -m data.make.server_study FOLDER MODEL --draft-model FILE",
+        "method": " ".join(METHOD.format(engine=rows["engine"][0]).split()),
+        "table": [header, *table, ["All", "", *_errors(arms), "", "", "", ""]],
     }
     return as_toml(fields)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m data.make.server_study", description=__doc__)
-    parser.add_argument("--sizes", nargs="+", choices=MODELS, default=list(MODELS))
-    parser.add_argument("--tokens", type=int, default=96)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("model", nargs="?", help="Leave it out to write the benchmark only.")
+    parser.add_argument("--draft-model", default=())
+    parser.add_argument("--program", default="llama-server")
+    parser.add_argument("--temperature", type=float, default=0.0)
+    parser.add_argument("--tokens", type=int, default=64)
+    parser.add_argument("--prompts", type=int, default=3, help="Of each kind, for the advice.")
     parser.add_argument("--rivals", type=int, default=2)
-    parser.add_argument("--repeats", type=int, default=1)
-    parser.add_argument("--threads", type=int)
+    parser.add_argument(
+        "--seconds", type=float, default=math.inf, help="Then it starts no request."
+    )
     parser.add_argument("-o", "--output", type=Path, default=OUTPUT)
-    options, began, found = parser.parse_args(), time.monotonic(), []
-    with measuring() as doubts, pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=160):
-        for size in options.sizes:
-            for rows in cases(size, options):
-                found.append(rows)
-                # After each case, so that a run that is stopped keeps what it has.
-                text = benchmark(pl.concat(found), options, doubts)
-                options.output.write_text(text, "utf-8")
-    print(f"{text}\nWrote {options.output} in {time.monotonic() - began:.0f} s.")
+    options = parser.parse_args()
+    options.folder.mkdir(parents=True, exist_ok=True)
+    with pl.Config(tbl_rows=-1, tbl_cols=-1, tbl_width_chars=200, fmt_str_lengths=120):
+        if options.model:
+            measure(options)
+        options.output.write_text(benchmark(options.folder), "utf-8")
 
 
 if __name__ == "__main__":

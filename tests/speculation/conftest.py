@@ -17,6 +17,12 @@ def tiny(tmp_path_factory):
     return model
 
 
+@pytest.fixture(autouse=True)
+def _nothing_built(monkeypatch):
+    """A verdict names `workbench serve` once that is built, which the tests' cache may hold."""
+    monkeypatch.setattr("workbench.serve.build.built", lambda: None)
+
+
 @pytest.fixture
 def engine(monkeypatch):
     """Needs llama.cpp, and keeps it to one thread, which is all that a tiny model can use."""

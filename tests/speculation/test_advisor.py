@@ -14,7 +14,7 @@ from workbench.core.provenance import TYPED
 from workbench.core.statistics import estimate
 from workbench.models.curve import VerifyCurve
 from workbench.plot import speculation_figures
-from workbench.speculation.advisor.ranking import rank, with_measurements
+from workbench.speculation.advisor.ranking import Check, Forecast, with_measurements
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import simulate
@@ -59,7 +59,8 @@ def test_arms_that_take_turns_do_what_the_replay_predicts(rolls_back):
     arms = [Setting.of(name, **settings) for name, settings in ({"none": {}} | EAGER).items()]
     target = Target(dataclasses.replace(GENTLE, replays=not rolls_back))
     runs = run_pinned(session, [EDITED], {"<edit>": arms}, target, repeats=2)
-    predicted = rank([EDITED], arms, target)
+    forecast = Forecast([EDITED], arms, target)
+    predicted = forecast.ranking
     counts = ["drafter", *simulate.COUNTS]
     assert (
         runs.select(counts)
@@ -70,13 +71,13 @@ def test_arms_that_take_turns_do_what_the_replay_predicts(rolls_back):
     assert len(runs) == 2 * len(arms)
     parts = pl.sum_horizontal("draft_ms", "verify_ms", "sample_ms", "rollback_ms")
     assert runs.select((parts <= pl.col("total_ms")).all()).item()
-    checked = with_measurements(predicted, runs)
+    checked = with_measurements(forecast, Check(runs, forecast))
     for figure in (
         speculation_figures.comparison(runs),
         speculation_figures.predictions(checked),
         speculation_figures.ranking(checked),
     ):
-        assert sum(len(trace.x) for trace in figure.data if trace.mode == "markers") >= len(EAGER)
+        assert predicted["drafter"][0] in figure.to_json()
         assert "<edit>" not in figure.to_plotly_json().__repr__().replace("'alt'", "")
 
 
@@ -114,7 +115,7 @@ def test_a_verdict_gives_the_flags_or_says_that_there_are_none():
     oracle = knowing([*EDITED.prompt, *EDITED.answer])
     advice = wb.advise(EDITED, curve=GENTLE, drafters=[oracle, "ngram-simple"])
     verdict = advice.verdicts["<edit>"]
-    assert "oracle is predicted" in verdict
+    assert re.search(r"oracle draft=\d+ is predicted", verdict)
     assert "No llama-server flag produces that" in verdict
     assert f" {advice.drafter('ngram-simple').server_flags}`" in verdict
     two = wb.advise([EDITED, transcript([1], PASSAGE)], curve=GENTLE, drafters=["ngram-simple"])
@@ -145,7 +146,9 @@ def test_it_says_whether_a_static_cache_earns_its_keep(corpus, says):
 def test_a_drafter_that_the_curve_cannot_price_is_not_dropped_in_silence():
     with pytest.raises(InputError, match="ngram-mod drafts up to 64 tokens"):
         wb.advise(EDITED, curve=[1, 2], drafters=wb.drafter("ngram-mod"))
-    assert wb.advise(EDITED, curve=[1, 2]).ranking["drafter"].n_unique() == 1 + len(EAGER)
+    assert wb.advise(EDITED, curve=[1, 2]).ranking["drafter"].n_unique() == len(
+        ["none", *EAGER, "workbench serve"]
+    )
 
 
 class Follower:
@@ -187,6 +190,6 @@ def test_a_warm_servers_real_run_meets_the_requests_that_its_forecast_met():
     arms = [Setting.of("none"), Setting.of("ngram-mod", state="server", **EAGER["ngram-mod"])]
     target, columns = Target(GENTLE), ["workload", "drafter", *simulate.COUNTS]
     runs = run_pinned(FakeSession(reciting([])), texts, {"a": arms, "b": arms}, target, repeats=2)
-    predicted = rank(texts, arms, target)
+    predicted = Forecast(texts, arms, target).ranking
     assert predicted.filter(workload="a", drafter="ngram-mod")["accepted"].item() > 0
     assert set(runs[columns].rows()) == set(predicted[columns].rows())

@@ -1,8 +1,5 @@
-from dataclasses import replace
-
 import pytest
 
-import workbench as wb
 from tests.speculation.fakes import GENTLE
 from workbench.chats.transcript import Span, Transcript
 from workbench.core.errors import InputError
@@ -76,14 +73,3 @@ def test_every_breakdown_can_be_drawn(by):
 def test_an_unknown_group_is_refused():
     with pytest.raises(InputError, match="choose from request, conversation"):
         rows("task")
-
-
-@pytest.mark.parametrize(("copies", "unsure"), [(1, True), (40, False)])
-def test_a_logs_answer_says_what_it_rests_on_and_when_that_is_too_little(copies, unsure):
-    log = [replace(LOG[0], conversation=str(number)) for number in range(copies)]
-    frames = [
-        breakdown(log, [Setting.of(sevens)], Target(GENTLE), by) for by in ("conversation", "kind")
-    ]
-    text = wb.widgets.log_answer(*frames).striptags()
-    assert f"rests on {8 * copies} tokens, and its 95% interval is" in text
-    assert ("Cannot tell yet" in text) == unsure

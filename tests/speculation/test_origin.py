@@ -61,7 +61,7 @@ def test_a_released_curve_opens_and_claims_no_device():
     curve = VerifyCurve.from_json(RELEASED_CURVE.read_text())
     advice = wb.advise(ANSWER, curve=curve, drafters=["suffix"])
     assert advice.ranking.select(ORIGIN).unique().rows() == [(None, None)]
-    assert "holds for the model that wrote these answers, at" in repr(advice)
+    assert "The curve is the one that was given." in repr(advice)
 
 
 def test_advice_from_a_published_curve_names_its_machine():
@@ -74,7 +74,7 @@ def test_an_engine_is_named_once_for_all_its_devices():
 
 
 def test_real_timings_name_the_device_and_engine(engine, tiny):
-    options = {"model": tiny(), "gpu_layers": 0}
+    options = {"model": tiny(), "gpu_layers": 0, "engine": "llama-cpp"}
     real = options | {"drafters": ["suffix"], "workloads": ANSWER, "repeats": 1}
     advice, comparison = wb.advise(verify=True, **real), wb.compare_drafters(**real)
     made = wb.generate("a b", chat=False, drafter="suffix", max_tokens=4, **options)
@@ -94,7 +94,7 @@ def test_real_timings_name_the_device_and_engine(engine, tiny):
     for shown in (advice, comparison, made, *(f.layout.title.subtitle.text for f in figures)):
         assert f"on CPU with {device.engine()}" in repr(shown).replace("<br>", " ")
     mixed = wb.advise(verify=True, curve=GENTLE, **real)
-    assert "the curve that was given. The real runs were on CPU" in repr(mixed)
+    assert "the one that was given. The real runs were on CPU" in repr(mixed)
 
 
 def test_drafting_says_where_it_ran_and_pools_with_released_results(tmp_path):

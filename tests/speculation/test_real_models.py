@@ -35,6 +35,7 @@ def test_verification_runs_what_was_predicted(tiny, architecture):
     advice = wb.advise(
         {"mine": ["abcabcabc"]},
         model=tiny(architecture),
+        engine="llama-cpp",
         drafters=[wb.drafter("prompt-lookup", draft=3)],
         max_tokens=50,
         verify=True,
@@ -126,8 +127,14 @@ def test_the_generate_command(tiny, tmp_path):
 
 def test_the_advise_command(tiny):
     options = ["--quick", "--no-static", "--workload", "multi-turn", "--verify", "--json"]
+    options += ["--engine", "llama-cpp"]
     rows = json.loads(run_cli("advise", "--model", tiny().path, *options).stdout)
-    assert {row["drafter"] for row in rows} == {"none", "ngram-simple,ngram-mod", *EAGER}
+    assert {row["drafter"] for row in rows} == {
+        "none",
+        "ngram-simple,ngram-mod",
+        "workbench serve",
+        *EAGER,
+    }
     assert {(row["workload"], row["requests"]) for row in rows} == {("multi-turn", 2)}
     speedups = [row["predicted_speedup"] for row in rows]
     assert speedups == sorted(speedups, reverse=True)

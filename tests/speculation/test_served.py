@@ -4,26 +4,30 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
 import workbench as wb
-from tests.support import default_model, program
-from workbench.chats.transcript import Transcript
+from tests.speculation.fakes import transcript
+from tests.support import program
 from workbench.core.errors import InputError
+from workbench.models.sampling import GREEDY
 from workbench.models.server.program import Build
 from workbench.models.server.session import ServerSession
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
-from workbench.speculation.runs import recording, served, speedups
+from workbench.speculation.runs import served, speedups
 from workbench.speculation.runs.loop import Run
 from workbench.study import programs
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 ROOT = Path(__file__).parents[2]
 PROMPT = tuple(b"one two three four, one two three four, one two")
+ASKED = transcript(PROMPT, b" and then it says a thing that no random model would say")
+NONE = Setting.of("none")
 
 
 @pytest.fixture
@@ -31,6 +35,10 @@ def served_tiny(tiny):
     program("llama-server")
     yield ServerSession(tiny(), threads=1)
     assert not [one for one in psutil.Process().children() if one.name() == "llama-server"]
+
+
+def run(session, requests, arms, repeats=1):
+    return served.Bench(session, GREEDY, NONE).runs(requests, arms, repeats)
 
 
 def stand_in(folder, monkeypatch, name, script):
@@ -58,13 +66,18 @@ def test_only_an_old_build_stands_beside_the_baseline(printed, name, fits, tmp_p
 
 @pytest.mark.parametrize("free", [2**40, 0], ids=["side by side", "one at a time"])
 def test_arms_stay_warm_but_never_hear_a_request_twice(free, served_tiny, monkeypatch):
-    memory = psutil.virtual_memory()._replace(available=free)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: memory)
-    asked = [Transcript(PROMPT, 60, workload="first"), Transcript(PROMPT, 60, workload="second")]
-    none, mod = Setting.of("none"), Setting.of("ngram-mod", n_match=16, n_min=0, n_max=4)
-    runs = served.run_served(
-        served_tiny, asked, {"first": [none, mod], "second": [none, mod]}, repeats=2
-    )
+    monkeypatch.setattr("workbench.models.server.room.free_bytes", lambda _: free)
+    alive, ask = [], served.Bench.ask
+
+    def counting(*arguments, **options):
+        alive.append(sum(one.name() == "llama-server" for one in psutil.Process().children()))
+        return ask(*arguments, **options)
+
+    monkeypatch.setattr(served.Bench, "ask", counting)
+    asked = [replace(ASKED, workload=name) for name in ("first", "second")]
+    none, mod = NONE, Setting.of("ngram-mod", n_match=16, n_min=0, n_max=4)
+    runs = run(served_tiny, asked, {"first": [none, mod], "second": [none, mod]}, repeats=2)
+    assert set(alive) == {2 if free else 1}
     first, second = (
         runs.filter(workload=name, drafter="ngram-mod")["accepted"] for name in ("first", "second")
     )
@@ -72,27 +85,13 @@ def test_arms_stay_warm_but_never_hear_a_request_twice(free, served_tiny, monkey
     summary = speedups.summarise(runs).filter(drafter="ngram-mod")
     assert summary["speedup_low"].null_count() == 0 and len(summary) == 3
     # An arm that is timed on the second alone has still heard the first.
-    alone = served.run_served(served_tiny, asked, {"second": [none, mod]})
+    alone = run(served_tiny, asked, {"second": [none, mod]})
     assert alone["accepted"].to_list() == [0, second[0]]
-
-
-def test_the_users_variables_do_not_reach_it(served_tiny, monkeypatch):
-    monkeypatch.setenv("LLAMA_ARG_SPEC_TYPE", "ngram-cache")
-    monkeypatch.setenv("LLAMA_ARG_API_PREFIX", "/elsewhere")
-    monkeypatch.setenv("LLAMA_API_KEY", "mine")
-    monkeypatch.setenv("http_proxy", "not a proxy")
-    monkeypatch.delenv("no_proxy", raising=False)
-    runs = served.run_served(
-        served_tiny, [Transcript(PROMPT, 60)], {"prompt": [Setting.of("none")]}
-    )
-    assert runs.select("tokens", "drafted").row(0) == (59, 0)
 
 
 def test_a_drafter_without_flags_is_refused(served_tiny):
     with pytest.raises(InputError, match="no flags for adaptive"):
-        served.run_served(
-            served_tiny, [Transcript(PROMPT, 8)], {"prompt": [Setting.of("adaptive")]}
-        )
+        run(served_tiny, [ASKED], {"prompt": [Setting.of("adaptive")]})
 
 
 def test_the_report_needs_no_binding(served_tiny, tmp_path):
@@ -110,13 +109,13 @@ def test_the_report_needs_no_binding(served_tiny, tmp_path):
     assert "&lt;b&gt;desk" in (tmp_path / "out" / "report.html").read_text()
 
 
-@pytest.mark.model
-def test_the_real_model_drafts_as_its_replay_says(served_tiny):
-    engine, simple = ServerSession(default_model(), threads=1), Setting.of("ngram-simple", n=2, m=3)
-    text = engine.model.chat_prompt("Repeat this twice: the quick brown fox jumps over the dog.")
-    with engine.load(128) as loaded:
-        transcript = recording.answered(loaded, recording.request_for(engine.model, text, 16))
-    real = served.run_served(engine, [transcript], {"prompt": [simple]}).row(0, named=True)
-    replayed = Run(transcript, wb.drafter(simple), Target()).finish().totals()
+@pytest.mark.parametrize(
+    "said", ["three four, one two three five, one two", "🦜 one two, one two, né 🦜"]
+)
+def test_a_server_held_to_a_logged_answer_drafts_as_its_replay_says(served_tiny, said):
+    logged, simple = transcript(PROMPT, said.encode()), Setting.of("ngram-simple", n=2, m=3)
+    logged = served.held(logged, served_tiny.model.tokenizer)
+    real = run(served_tiny, [logged], {"prompt": [simple]}).row(0, named=True)
+    replayed = Run(logged, wb.drafter(simple), Target()).finish().totals()
     assert real["accepted"] > 0
     assert all(real[name] == replayed[name] for name in ("tokens", "drafted", "accepted"))

@@ -1,14 +1,13 @@
 """What the verdict tells someone to do, and when it declines to."""
 
 import json
-import shlex
 
 import polars as pl
 import pytest
 
 import workbench as wb
 from tests.speculation.fakes import GENTLE, transcript
-from tests.support import program, run_cli
+from tests.support import run_cli
 from workbench.chats.transcript import in_turn
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.speculation.advisor import decision
@@ -45,12 +44,21 @@ def test_a_measurement_overrules_a_prediction_but_noise_does_not(predicted, meas
     forecast = {"speedup": predicted, "low": predicted / 1.04, "high": predicted * 1.04}
     real = {"speedup": measured, "speedup_low": low, "speedup_high": low and 2 * measured - low}
     changes = {f"predicted_{key}": value for key, value in forecast.items()}
+    changes["checked_forecast"] = predicted
     assert decision.outcome(row(**changes, **{f"measured_{k}": v for k, v in real.items()})) == says
 
 
-def test_one_setting_for_all_slows_no_workload_if_another_pays():
-    rows = [row(settings="bold", worst_speedup=0.9), row(settings="safe", worst_speedup=1.0)]
-    assert decision.decide(pl.DataFrame(rows)).row["settings"] == "safe"
+def test_a_run_is_judged_by_the_forecast_for_its_own_sample():
+    real = {"measured_speedup": 1.01, "measured_speedup_low": 0.99, "measured_speedup_high": 1.03}
+    assert decision.outcome(row(checked_forecast=1.0, **real)) == "Turn it on"
+    assert decision.outcome(row(checked_forecast=1.3, **real)) == "Leave it off"
+
+
+@pytest.mark.parametrize(("safe_gain", "chosen"), [(1.29, "safe"), (1.26, "bold")])
+def test_one_setting_for_all_slows_no_workload_if_that_costs_little(safe_gain, chosen):
+    rows = [row(settings="bold", worst_speedup=0.9)]
+    rows += [row(settings="safe", worst_speedup=1.0, predicted_speedup=safe_gain)]
+    assert decision.decide(pl.DataFrame(rows)).row["settings"] == chosen
 
 
 @pytest.mark.parametrize(
@@ -68,11 +76,11 @@ def test_thin_evidence_recommends_nothing(answer, seems):
 def test_a_workload_with_thin_evidence_says_why():
     requests = [copy(100), transcript(TEXT, TEXT[:3], "short")]
     advice = wb.advise(requests, curve=GENTLE, drafters=["ngram-simple"])
-    [line] = [line for line in repr(advice).splitlines() if line.startswith("short alone")]
+    line = advice.verdicts["short"]
     assert "Cannot tell yet" in line and "too little evidence" in line
 
 
-def test_it_leads_with_flags_and_then_says_what_adaptive_adds():
+def test_it_leads_with_flags_and_then_says_what_our_server_adds():
     advice = wb.advise([copy(100), copy(300), copy(500)], curve=GENTLE, drafters=SERVED)
     rows = advice.to_rows()
     (chosen,) = [one for one in rows if one["recommended"]]
@@ -80,16 +88,32 @@ def test_it_leads_with_flags_and_then_says_what_adaptive_adds():
     assert first == "Turn it on. Run:"
     assert command.split()[:3] == ["llama-server", "-m", "MODEL.gguf"]
     assert command.endswith(chosen["server_flags"])
-    adaptive = advice.best.filter(drafter="adaptive")["predicted_speedup"].item()
-    assert f"adaptive is predicted at {adaptive:.2f}" in repr(advice)
+    served = advice.best.filter(drafter="workbench serve")["predicted_speedup"].item()
+    assert f"workbench serve is predicted at {served:.2f}" in repr(advice)
     assert chosen["predicted_low"] < chosen["predicted_speedup"] < chosen["predicted_high"]
     assert (chosen["requests"], chosen["tokens"], chosen["temperature"]) == (3, 357, None)
-    assert sorted(one["drafter"] for one in rows) == sorted(["none", *SERVED])
+    assert sorted(one["drafter"] for one in rows) == sorted(["none", "workbench serve", *SERVED])
+
+
+def test_our_server_is_advised_only_once_it_is_built(monkeypatch, tmp_path):
+    options = {"curve": GENTLE, "drafters": ["ngram-map-k", "adaptive"]}
+    requests = [copy(100 * n, 90 - n) for n in range(1, 13)]
+    unbuilt = wb.advise(requests, **options)
+    assert unbuilt.decision.row["drafter"] == "ngram-map-k"
+    assert "`workbench serve -- -m MODEL.gguf`, and builds" in repr(unbuilt)
+    monkeypatch.setattr("workbench.serve.build.built", lambda: tmp_path)
+    assert wb.advise(requests, **options).command == [
+        "workbench",
+        "serve",
+        "--",
+        "-m",
+        "MODEL.gguf",
+    ]
 
 
 def test_flags_are_ranked_as_a_server_that_stays_up_plays_them():
-    """After its first request, map-k does not index a shorter prompt."""
-    requests = [copy(100 * n, 90 - n) for n in range(1, 9)]
+    """After its slot's first request, map-k indexes no shorter prompt."""
+    requests = [copy(100 * n, 90 - n) for n in range(1, 33)]
     advice = wb.advise(requests, curve=GENTLE, drafters=["ngram-map-k", "ngram-simple"])
     map_k = advice.ranking.filter(drafter="ngram-map-k")
     cold, warm = (map_k.filter(state=s)["predicted_speedup"].max() for s in ("isolated", "server"))
@@ -108,15 +132,13 @@ def test_leaving_it_off_recommends_none():
 
 
 @pytest.mark.usefixtures("engine")
-def test_it_names_its_temperature_and_says_what_the_servers_own_would_give(tiny):
+def test_the_sampling_is_the_models_own_unless_another_is_asked_for(tiny):
     options = {"model": tiny(), "curve": GENTLE, "drafters": ["ngram-simple"], "max_tokens": 64}
     default = wb.advise({"mine": ["a b a b"]}, **options)
-    hot = wb.advise({"mine": ["a b a b"]}, temperature=0.8, **options)
-    assert "at temperature 0," in repr(default) and "own temperature, 0.8," in repr(default)
-    assert "at temperature 0.8" in repr(hot) and "own temperature" not in repr(hot)
-    both = default.ranking.join(hot.ranking, ["drafter", "settings", "state"])
-    assert (both["at_server_temperature"] - both["predicted_speedup_right"]).abs().max() < 0.01
-    assert (both["predicted_speedup"] - both["predicted_speedup_right"]).abs().max() > 0.05
+    cold = wb.advise({"mine": ["a b a b"]}, temperature=0, **options)
+    assert "at temperature 0.8 " in repr(default) and "at temperature 0," in repr(cold)
+    assert set(default.ranking["temperature"]) == {0.8}
+    assert default.ranking["predicted_speedup"][0] < cold.ranking["predicted_speedup"][0] - 0.05
     with pytest.raises(InputError, match="temperature must be"):
         wb.advise(temperature=-1, **options)
 
@@ -133,20 +155,3 @@ def test_logs_and_a_curve_need_only_a_tokenizer(tiny, tmp_path):
     assert json.loads(rows.stdout)[0]["reading"]["logged_answers"] == 1
     with pytest.warns(WorkbenchWarning, match="keep the temperature"):
         wb.advise(log, tokenizer=tiny().path, curve=GENTLE, drafters=["suffix"], temperature=1)
-
-
-@pytest.mark.model
-@pytest.mark.slow
-def test_the_users_server_runs_the_advised_flags(monkeypatch):
-    monkeypatch.setenv("WORKBENCH_QUICK", "1")
-    program("llama-server")
-    options = {"drafters": ["ngram-simple"], "max_tokens": 24, "repeats": 2, "temperature": 0}
-    asked = {"mine": ["Repeat this three times: the quick brown fox jumps over the lazy dog."]}
-    advice = wb.advise(asked, engine="llama-server", threads=1, verify=True, **options)
-    real = advice.ranking.filter(pl.col("drafter") != "none").drop_nulls("measured_speedup")
-    (served,) = real.to_dicts()
-    ran = advice.runs.filter(drafter="ngram-simple", repeat=0)
-    assert served["accepted"] > 0
-    assert ran["accepted"].item() == pytest.approx(served["accepted"], rel=0.25)
-    assert served["engine"].startswith("llama-server") and served["measured_speedup_low"]
-    assert shlex.join(served["server_flags"].split()) in repr(advice)

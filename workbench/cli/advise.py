@@ -1,6 +1,5 @@
 """`workbench advise`"""
 
-from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +12,20 @@ from workbench.core.settings import quick_mode
 
 app = typer.Typer()
 
-_SHOWN = 3
+_SHOWN = 5
 _STATES = {"isolated": "", "shared": " (warm)", "server": " (in a server)"}
 
 
 @app.command()
 def advise(
+    server: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[-- llama-server ARGS...]",
+            help="The command that you run today. It is the baseline, and comes back with only "
+            "its speculation changed.",
+        ),
+    ] = None,
     workload: Annotated[
         list[str] | None,
         typer.Option(
@@ -26,7 +33,17 @@ def advise(
             "folder of prompts, chat logs or exports. Repeat it for several."
         ),
     ] = None,
-    verify: Annotated[bool, typer.Option("--verify", help="Run the leaders for real.")] = False,
+    verify: Annotated[
+        bool | None,
+        typer.Option(
+            "--verify/--no-verify",
+            help="Run the leaders for real, thoroughly or not at all.",
+            show_default="briefly, for a server's command or a head",
+        ),
+    ] = None,
+    draft_model: Annotated[
+        list[Path] | None, typer.Option(help="A draft model or a head, besides those found.")
+    ] = None,
     drafter: Annotated[list[str] | None, typer.Option(help="Try only these drafters.")] = None,
     static: Annotated[Path | None, typer.Option(help="The static cache to judge.")] = None,
     corpus: Annotated[str | None, typer.Option(help="Or a corpus to build it from.")] = None,
@@ -56,19 +73,25 @@ def advise(
     quick: options.Quick = False,
     as_json: options.Json = False,
 ) -> None:
-    """Say whether speculation pays on this machine, and with what settings."""
+    """Give the llama-server command that you run today, and get it back faster."""
     import workbench as wb
     from workbench.models.engines import describe
+    from workbench.models.server.command import ServerCommand
 
     if bool(static) + bool(corpus) + no_static > 1:
         raise InputError("Give only one of --static, --corpus and --no-static.")
+    # A command in quotes is one word.
+    line = server[0] if server and len(server) == 1 else server or None
     with quick_mode(quick):
         judged: dict[str, Any] = {"static": static} if static or no_static else {}
         if corpus:
-            judged["static"] = wb.corpus(corpus, tokenizer=tokenizer or describe(model, engine))
+            own = tokenizer or (ServerCommand.of(line).model() if line else describe(model, engine))
+            judged["static"] = wb.corpus(corpus, tokenizer=own)
         advice = wb.advise(
             workload or None,
+            server=line,
             model=model,
+            draft_models=draft_model or (),
             drafters=drafter or None,
             verify=verify,
             state=state,
@@ -91,32 +114,28 @@ def advise(
         print_json(advice.to_rows(every_setting=every_setting))
         return
     print(f"{advice!r}\n")
-    rows = advice.ranking.to_dicts() if every_setting else _leading(advice.best.to_dicts())
-    print_table([_printed(row, verify) for row in rows])
-
-
-def _leading(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The few best for each workload, and whatever was measured or recommended."""
-    places: Counter[str] = Counter()
-    kept = []
-    for row in rows:
-        places[row["workload"]] += 1
-        if places[row["workload"]] <= _SHOWN or row["recommended"] or row["measured_speedup"]:
-            kept.append(row)
-    return kept
+    if static or corpus:
+        print(f"{advice.static_verdict}\n")
+    if every_setting:
+        rows = advice.ranking.to_dicts()
+    else:
+        ranked = enumerate(advice.overall.to_dicts())
+        rows = [
+            row
+            for at, row in ranked
+            if at < _SHOWN or row["recommended"] or row["checked_forecast"]
+        ]
+    print_table([_printed(row, advice.runs is not None) for row in rows])
 
 
 def _printed(row: dict[str, Any], verified: bool) -> dict[str, Any]:
-    acceptance = row["acceptance"]
-    return {
-        "workload": row["workload"],
-        "requests": row["requests"],
-        "drafter": row["drafter"] + _STATES[row["state"]],
-        "predicted": row["predicted_speedup"],
-        **({"measured": row["measured_speedup"]} if verified else {}),
-        "tokens/s": row["predicted_tokens_per_s"],
-        "accepted %": None if acceptance is None else round(100 * acceptance),
-        "steps drafted %": round(100 * row["drafting_step_share"]),
-        "tokens/step": row["tokens_per_step"],
-        "settings": row["settings"],
-    }
+    # Without --all, each drafter has one row, as a server plays it.
+    state = _STATES[row["state"]] if "workload" in row or row["state"] == "shared" else ""
+    shown = {"workload": row["workload"]} if "workload" in row else {}
+    shown |= {"drafter": row["drafter"] + state, "predicted": row["predicted_speedup"]}
+    if row["wait_speedup"] is not None:
+        shown["whole wait"] = row["wait_speedup"]
+    if verified:
+        shown |= {"sample": row["checked_forecast"], "measured": row["measured_speedup"]}
+    accepted = round(100 * row["accepted"] / row["drafted"]) if row["drafted"] else None
+    return shown | {"accepted %": accepted, "settings": row["settings"]}

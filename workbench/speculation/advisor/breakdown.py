@@ -8,6 +8,7 @@ import polars as pl
 
 from workbench.chats.transcript import Transcript
 from workbench.core.errors import InputError
+from workbench.core.spreadsheet import inert
 from workbench.core.statistics import over_prompts
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
@@ -43,13 +44,13 @@ def breakdown(
         parts = simulate.score_steps(transcripts, drafters, target)
     else:
         parts = iter(simulate.score(transcripts, drafters, target).partition_by("candidate"))
-    places, frames = _places(transcripts), []
+    places, frames = places_of(transcripts), []
     for one, part in zip(drafters, parts, strict=True):
         rows = part.drop("workload").hstack(places[part["request"]])
         if by == "position":
             found = by_position(rows)
         elif by == "kind":
-            found = summarised(rows.with_columns(kind=_kinds(transcripts, rows)), GROUPS[by])
+            found = summarised(rows.with_columns(kind=kinds_at(transcripts, rows)), GROUPS[by])
         else:
             found = summarised(rows, GROUPS[by])
         if by == "workload" and len(found) > 1:
@@ -62,12 +63,11 @@ def breakdown(
     timed = target.curve.provenance
     about = {"curve_source": timed.kind, "curve_detail": timed.detail or None}
     about |= {"device": timed.device, "engine": timed.engine}
-    return pl.concat(frames).with_columns(
-        pl.lit(cell, pl.String).alias(name) for name, cell in about.items()
-    )
+    cells = (pl.lit(cell, pl.String).alias(name) for name, cell in about.items())
+    return inert(pl.concat(frames).with_columns(cells))
 
 
-def _places(transcripts: Sequence[Transcript]) -> pl.DataFrame:
+def places_of(transcripts: Sequence[Transcript]) -> pl.DataFrame:
     rows = [
         (one.workload, one.conversation or f"{one.workload}, request {at}", one.turn)
         for at, one in enumerate(transcripts, 1)
@@ -75,7 +75,7 @@ def _places(transcripts: Sequence[Transcript]) -> pl.DataFrame:
     return pl.DataFrame(rows, GROUPS["request"], orient="row")
 
 
-def _kinds(transcripts: Sequence[Transcript], steps: pl.DataFrame) -> pl.Series:
+def kinds_at(transcripts: Sequence[Transcript], steps: pl.DataFrame) -> pl.Series:
     """A step counts with the kind of text that its first token is in."""
     offsets = np.cumsum([0, *(len(one.answer) for one in transcripts)])
     starts, kinds = [], []

@@ -1,10 +1,13 @@
 """Which setting to run, and whether the evidence is enough to say."""
 
+import math
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from workbench.core.statistics import Estimate
+from workbench.speculation.advisor.ranking import Forecast
+from workbench.speculation.drafters.setting import SERVE
 from workbench.speculation.runs.speedups import with_labels
 
 ON, OFF, UNSURE = "Turn it on", "Leave it off", "Cannot tell yet"
@@ -12,8 +15,11 @@ ON, OFF, UNSURE = "Turn it on", "Leave it off", "Cannot tell yet"
 WORTHWHILE = 1.05
 # "Leave it off" has to rule out this much.
 _CLEAR_GAIN = 1.10
-# One server runs one setting for all its workloads, and it must slow none below this.
+# One server runs one setting for all its workloads. One that slows none below this is preferred,
+# if it keeps as much of the best setting's gain.
 HARMLESS = 0.98
+# What `workbench serve` must add, to be worth running another program.
+_WORTH_A_CHANGE = 1.03
 _FEWEST_TOKENS = 32
 
 Row = dict[str, Any]
@@ -36,26 +42,46 @@ def as_served(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(~(cold & played_warm))
 
 
-def runnable(rows: pl.DataFrame, *, in_server: bool) -> pl.DataFrame:
-    """What the user can switch on: flags for a server that stays up, or else any cold drafter."""
-    served = drafters_in(as_served(rows), "isolated", "server").drop_nulls("server_flags")
-    return served if in_server and len(served) else drafters_in(rows, "isolated")
+def runnable(rows: pl.DataFrame, forecast: Forecast, *, in_server: bool) -> pl.DataFrame:
+    """What the user can change to: flags for a server that stays up, or else any cold drafter.
+
+    Their forecasts are for conversations that took no part in choosing among them.
+    """
+    others = with_labels(as_served(rows)).filter(pl.col("label") != forecast.baseline.label)
+    served = others.filter(pl.col("state") != "shared").drop_nulls("server_flags")
+    return forecast.held_out(served if in_server and len(served) else drafters_in(rows, "isolated"))
+
+
+def choose(rows: pl.DataFrame, forecast: Forecast, *, in_server: bool, built: bool) -> Decision:
+    """`workbench serve` can win only once it is `built`."""
+    stock = decide(runnable(rows, forecast, in_server=in_server))
+    ours = decide(drafters_in(rows, "server").filter(drafter=SERVE))
+    if not (built and ours.row and ours.outcome == ON):
+        return stock
+    beaten = stock.row is None or expected(ours.row) >= _WORTH_A_CHANGE * expected(stock.row)
+    return ours if beaten or stock.outcome != ON else stock
 
 
 def decide(rows: pl.DataFrame) -> Decision:
-    """`rows` are settings for one workload or for all together, the best predicted first.
-
-    The forecast picks the setting, since real runs are too noisy to rank close ones. A run can
-    still overrule it, and then another that was run and does pay takes its place.
-    """
-    if "worst_speedup" in rows.columns:
-        harmless = rows.filter(pl.col("worst_speedup") >= HARMLESS)
-        rows = harmless if len(harmless) and outcome(harmless.row(0, named=True)) == ON else rows
-    leaders = [*rows.head(1).to_dicts(), *rows.drop_nulls("measured_speedup").to_dicts()]
-    if not leaders:
+    """`rows` are settings for one workload or for all together, the best predicted first."""
+    if rows.is_empty():
         return Decision(UNSURE, None)
-    chosen = next((row for row in leaders if outcome(row) == ON), leaders[0])
+    if "worst_speedup" in rows.columns:
+        close = pl.col("predicted_speedup") >= HARMLESS * pl.col("predicted_speedup").max()
+        harmless = close & (pl.col("worst_speedup") >= HARMLESS)
+        rows = rows.sort(~harmless, maintain_order=True)
+    leaders = [*rows.head(1).to_dicts(), *rows.drop_nulls("measured_speedup").to_dicts()]
+    paying = [row for row in leaders if outcome(row) == ON]
+    if leaders[0]["measured_speedup"] is not None:
+        paying.sort(key=expected, reverse=True)
+    chosen = [*paying, *leaders][0]
     return Decision(outcome(chosen), chosen)
+
+
+def expected(row: Row) -> float:
+    """A few real runs are about as far off as a forecast, so they move it half of the way."""
+    real = borne_out(row)
+    return math.sqrt(row["predicted_speedup"] * (real.value if real else row["predicted_speedup"]))
 
 
 def measured(row: Row) -> Estimate | None:
@@ -66,14 +92,26 @@ def measured(row: Row) -> Estimate | None:
     )
 
 
+def borne_out(row: Row) -> Estimate | None:
+    """The forecast for all the text, if it errs as it did on the text that really ran."""
+    if (real := measured(row)) is None:
+        return None
+    scale = row["predicted_speedup"] / row["checked_forecast"]
+    return Estimate(
+        scale * real.value, real.low and scale * real.low, real.high and scale * real.high
+    )
+
+
 def outcome(row: Row) -> str:
-    predicted, real = _by_text(row, row["predicted_speedup"]), measured(row)
+    predicted, real = _by_text(row, row["predicted_speedup"]), borne_out(row)
     if real is None:
         return predicted
     # Timing the same prompts again says nothing of other prompts, so their doubt carries over.
     found = _by_text(row, real.value)
     if found == ON:
         return ON if predicted == ON or real.side_of() == "above" else predicted
+    if real.low is None and real.value >= 1 and predicted == ON:
+        return _by_text(row, expected(row))  # One run has no interval, so it only has its half.
     if found == OFF and predicted != OFF and (real.high is None or real.high >= _CLEAR_GAIN):
         return UNSURE
     return found

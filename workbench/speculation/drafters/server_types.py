@@ -74,6 +74,21 @@ def members(family: str, settings: Mapping[str, Any]) -> Members:
     return split
 
 
+def _flag(name: str, key: str) -> str:
+    if name == _CACHE:
+        return f"--lookup-cache-{key}"
+    return f"--spec-{name}-{f'size-{key}' if key in ('n', 'm') else key.replace('_', '-')}"
+
+
+def flag_names(family: str) -> dict[str, str]:
+    """The server's flag for each of a family's settings that has one."""
+    return {
+        setting: _flag(name, key)
+        for setting, (name, key) in _origins(family).items()
+        if name != _CACHE or key in CACHE_FILES
+    }
+
+
 def flags(types: Members) -> str | None:
     words = [f"--spec-type {','.join(types)}"]
     if _MAP_K4V in types and _MAP_K not in types:
@@ -81,9 +96,7 @@ def flags(types: Members) -> str | None:
         types = types | {_MAP_K: types[_MAP_K4V]}
     for name, settings in types.items():
         if name != _CACHE:
-            for key, value in settings.items():
-                word = f"size-{key}" if key in ("n", "m") else key.replace("_", "-")
-                words.append(f"--spec-{name}-{word} {value}")
+            words += (f"{_flag(name, key)} {value}" for key, value in settings.items())
         elif (files := _cache_flags(settings)) is None:
             return None
         else:
@@ -104,7 +117,7 @@ def _cache_flags(settings: dict[str, Any]) -> list[str] | None:
         stored = cache.path.resolve().is_relative_to(store.cache_dir().resolve())
         if role == "dynamic" and (stored or cache.format != "llama"):
             return None  # the server rewrites this file, so it must be the user's own
-        words += [f"--lookup-cache-{role}", str(cache.as_format("llama").path)]
+        words += [_flag(_CACHE, role), str(cache.as_format("llama").path)]
     return words
 
 

@@ -2,14 +2,15 @@
 
 import copy
 import dataclasses
+import inspect
 import math
 import numbers
 import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any
@@ -25,6 +26,8 @@ from workbench.speculation.drafters.running import InC, InPython, Running, Targe
 
 # The families of a user's own drafters: one in Python, and a `Drafter` that is running already.
 OWN, BORROWED = "own", "borrowed"
+# The name of adaptive as it runs inside llama-server.
+SERVE = "workbench serve"
 _OWN_DEFAULTS = {"draft": 8}
 # These learn nothing from one request for the next.
 _STATELESS = ("none", "ngram-simple", "prompt-lookup", "sam")
@@ -39,6 +42,8 @@ class Setting:
     rules: Family
     settings: Settings
     state: str = "isolated"
+    chosen: frozenset[str] = frozenset()  # the settings that were given, and not left to default
+    traits: Settings = field(default_factory=dict)  # what tells a user's drafter from its variants
 
     @staticmethod
     def of(source: Any = "adaptive", /, *, state: str | None = None, **given: Any) -> "Setting":
@@ -46,8 +51,10 @@ class Setting:
         known = getattr(source, "setting", source)  # as what `wb.drafter` returned has one
         if not isinstance(known, Setting):
             known = _stock(source, state)
-        values = _checked_values(known, given)
-        return replace(known, settings=values, state=state or known.state)._checked()
+        elif state is None and not given:
+            return known
+        values, chosen = _checked_values(known, given), known.chosen.union(given)
+        return replace(known, settings=values, state=state or known.state, chosen=chosen)._checked()
 
     def _checked(self) -> "Setting":
         checked_state(self.state)
@@ -130,17 +137,26 @@ class Setting:
 
 
 def cold_settings(sources: Iterable[Any]) -> list[Setting]:
-    """Settings for runs that each start cold, with a number on any label that repeats.
+    """Settings for runs that each start cold, with names that tell them apart.
 
-    Two lambdas share a name, and one drafter may be run against itself to see the noise.
+    Variants of a drafter are named by what differs. Failing that they are numbered: two lambdas
+    share a name, and one drafter may be run against itself to see the noise.
     """
+    given = [*map(Setting.of, sources)]
     found, seen = [], Counter[tuple[str, str]]()
-    for one in map(Setting.of, sources):
+    for one in given:
         if one.family == BORROWED:
             raise InputError("Every run here starts cold: name the stage instead of a Drafter.")
-        seen[one.label, one.state] += 1
-        count = seen[one.label, one.state]
-        found.append(one if count == 1 else replace(one, name=f"{one.name} #{count}"))
+        variants = [other.traits for other in given if other.name == one.name]
+        own = {
+            key: value
+            for key, value in one.traits.items()
+            if any(traits.get(key) != value for traits in variants)
+        }
+        named = replace(one, name=f"{one.name}({_text(own)})") if own else one
+        seen[named.label, named.state] += 1
+        count = seen[named.label, named.state]
+        found.append(named if count == 1 else replace(named, name=f"{named.name} #{count}"))
     return found
 
 
@@ -156,8 +172,9 @@ def _stock(source: Any, state: str | None) -> Setting:
         rules = Family(_OWN_DEFAULTS, lambda *_: InC(source))
         return Setting(getattr(source, "stage", "native"), BORROWED, rules, _OWN_DEFAULTS, "shared")
     if source is not None and not isinstance(source, str):
-        name = getattr(source, "__name__", type(source).__name__)
-        return Setting(name, OWN, _in_python(source, state), _OWN_DEFAULTS)
+        inner = source.func if isinstance(source, partial) else source
+        name = getattr(inner, "__name__", type(inner).__name__)
+        return Setting(name, OWN, _in_python(source, state), _OWN_DEFAULTS, traits=_traits(source))
     name = "none" if source is None else source
     if name in BUILT_IN:
         return Setting(name, name, BUILT_IN[name], BUILT_IN[name].defaults)
@@ -170,6 +187,18 @@ def _stock(source: Any, state: str | None) -> Setting:
     raise InputError(
         f"There is no drafter {name!r}. Choose from {', '.join([*BUILT_IN, *STAGES])}."
     )
+
+
+def _traits(source: Any) -> Settings:
+    """The plain values that a partial, a closure or an object was made with."""
+    values = source.keywords if isinstance(source, partial) else getattr(source, "__dict__", {})
+    if inspect.isfunction(source):
+        parameters = inspect.signature(source).parameters.values()
+        values = {
+            **inspect.getclosurevars(source).nonlocals,
+            **{p.name: p.default for p in parameters},
+        }
+    return {key: value for key, value in values.items() if isinstance(value, int | float)}
 
 
 def _in_python(source: Any, state: str | None) -> Family:

@@ -86,7 +86,7 @@ def compare_drafters(
     curve = None if curve is None else VerifyCurve.of(curve)
     given = [caches.with_static(one, static) for one in as_list(drafters)]
     arms = cold_settings(["none", *(arm for arm in given if arm.family != "none")])
-    log = read_log(workloads).first_of_each(max_prompts)
+    log = read_log(workloads, max_prompts)
     session = stepwise_session_for(model, options)
     caches.require_tokenizer(arms, session.model.tokenizer)
 

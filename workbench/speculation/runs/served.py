@@ -1,110 +1,164 @@
-"""Real runs in llama-server: a server for each arm's flags, timed by its own clock.
+"""Real runs in llama-server: a server for each setting, timed by its own clock.
 
-A server stays up for all the requests in their order, as a user's would. It never gets one twice,
-since it could then copy its own answer, so each repeat has new servers. The model answers freely,
-and arms may part ways, so they are compared by tokens a second.
+A grammar holds every server to the recorded answer, so that all do the same work, and the work that
+was forecast. A server stays up for all the requests in their order, as a user's would. It never
+gets one twice, since it could then copy its own answer.
 """
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import polars as pl
-import psutil
 
 from workbench.chats.transcript import Transcript
-from workbench.core.errors import InputError, UnavailableError
-from workbench.core.host.conditions import measuring
+from workbench.core.errors import InputError, UnavailableError, WorkbenchWarning
 from workbench.core.progress import progress
-from workbench.core.statistics import in_turns
-from workbench.models.sampling import GREEDY, MAX_SEED, Sampling
+from workbench.models.sampling import Sampling
 from workbench.models.server.process import Completion, Server
+from workbench.models.server.program import Program
 from workbench.models.server.session import ServerSession
-from workbench.models.session import CPU
-from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.drafters.setting import SERVE, Setting
 from workbench.speculation.runs.speedups import runs_frame
+from workbench.text.tokenizers import Tokenizer
 
-# A GPU compiles a kernel for each range of batch sizes at its first use.
-_GPU_WARM_UP = (2, 3, 4, 5, 8, 12, 40)
+_LEARNING_PASSES = 100
+# For each request, what each setting made of it.
+Round = list[tuple[Transcript, dict[Setting, Completion]]]
 
 
-def run_served(
-    session: ServerSession,
-    transcripts: list[Transcript],
-    arms: Mapping[str, Sequence[Setting]],
-    repeats: int = 1,
-    sampling: Sampling = GREEDY,
-) -> pl.DataFrame:
-    """A row for each workload, arm and repeat. `arms` lists the settings for each workload.
+def held(transcript: Transcript, tokenizer: Tokenizer) -> Transcript:
+    """The longest stretch of its answer that a grammar can hold a server to.
 
-    Only a transcript's prompt and limit are sent. Each repeat adds 1 to the seed.
+    That leaves out end tokens, and parts of characters, on which build 9222 aborts.
     """
-    flags = {arm: _flags(arm) for listed in arms.values() for arm in listed}
-    plays: dict[str, set[int]] = {}
-    for at, request in enumerate(transcripts):
-        for arm in arms.get(request.workload, ()):
-            before = range(at) if arm.learns else []  # it hears these, untimed
-            plays.setdefault(flags[arm], set()).update([*before, at])
-    rows = []
-    total = repeats * sum(map(len, plays.values()))
-    with measuring(), progress(f"Generating in {session.name}", total, "request") as bar:
-        for repeat in range(repeats):
-            done = {}
-            for at, played, completion in _round(session, transcripts, plays, sampling, repeat):
-                done[at, played] = completion
+
+    def is_whole(token: int) -> bool:
+        piece = tokenizer.token_bytes(token)
+        is_text = piece.decode(errors="ignore").encode() == piece and piece[:1] > b"\0"
+        return is_text and token not in transcript.end_tokens
+
+    breaks = [at for at, token in enumerate(transcript.answer) if not is_whole(token)]
+    stretches = pairwise([-1, *breaks, len(transcript.answer)])
+    before, end = max(stretches, key=lambda ends: ends[1] - ends[0])
+    return part_of(transcript, before + 1, end)
+
+
+def part_of(transcript: Transcript, start: int, end: int) -> Transcript:
+    """With only that part of its answer. What comes before it joins the prompt."""
+    prompt = (*transcript.prompt, *transcript.answer[:start]) if start else transcript.prompt
+    answer = transcript.answer[start:end]
+    return replace(transcript, prompt=prompt, answer=answer, max_tokens=len(answer), spans=())
+
+
+@dataclass(frozen=True)
+class Bench:
+    """Where settings run. `baseline` stands for the user's line as it is."""
+
+    session: ServerSession
+    sampling: Sampling
+    baseline: Setting
+    patched: Program | None = None  # what `workbench serve` runs, once that is built
+
+    def runs(
+        self, requests: list[Transcript], arms: Mapping[str, Sequence[Setting]], repeats: int
+    ) -> pl.DataFrame:
+        """A row for each workload, arm and repeat. Each repeat has new servers."""
+        rows = [
+            {"workload": request.workload, "repeat": repeat, **arm.arm}
+            | {"tokens": done.generated - 1, "total_ms": done.ms}
+            | {"drafted": done.drafted, "accepted": done.accepted}
+            for repeat in range(repeats)
+            for request, results in self.round(requests, arms)
+            for arm, done in results.items()
+        ]
+        return runs_frame(rows, self.session)
+
+    def round(
+        self,
+        requests: list[Transcript],
+        arms: Mapping[str, Sequence[Setting]],
+        *,
+        traced: bool = False,
+    ) -> Round:
+        """`requests` are `held`, and `arms` lists the settings for each of their workloads."""
+        plays: dict[Setting, set[int]] = {}
+        for at, request in enumerate(requests):
+            for arm in arms.get(request.workload, ()):
+                before = range(at) if arm.learns else []  # It hears these, untimed.
+                plays.setdefault(arm, set()).update([*before, at])
+        results: Round = [(request, {}) for request in requests]
+        label = "Measuring heads and draft models" if traced else "Running the leaders"
+        with progress(label, sum(map(len, plays.values())), "request") as bar:
+            for at, arm, server in self._turns(requests, plays):
+                done = self.ask(server, requests[at], traced=traced)
+                if arm in arms.get(requests[at].workload, ()):
+                    results[at][1][arm] = done
                 bar.advance()
-            for at, request in enumerate(transcripts):
-                for arm in arms.get(request.workload, ()):
-                    about = {"workload": request.workload, "repeat": repeat}
-                    rows.append(about | arm.arm | _totals(arm, done[at, flags[arm]]))
-    return runs_frame(rows, session)
+        return _whole([(request, done) for request, done in results if done])
 
+    def _turns(
+        self, requests: list[Transcript], plays: dict[Setting, set[int]]
+    ) -> Iterator[tuple[int, Setting, Server]]:
+        """As many servers as memory holds take turns at each request, and then the next lot."""
+        ctx, arms = max(one.context for one in requests) + 1, list(plays)
+        token = requests[0].answer[0]
+        for lot in self.session.groups(ctx, [self._flags(arm) for arm in arms]):
+            group, arms = arms[: len(lot)], arms[len(lot) :]
+            with ExitStack() as stack:
+                servers = {arm: stack.enter_context(self.serve(arm, ctx, token)) for arm in group}
+                for at in range(len(requests)):
+                    group = group[1:] + group[:1]
+                    yield from ((at, arm, servers[arm]) for arm in group if at in plays[arm])
 
-def _flags(arm: Setting) -> str:
-    if (flags := arm.server_flags) is None:
-        raise InputError(f"llama-server has no flags for {arm.label}, so it cannot run there.")
-    return flags
+    def _flags(self, arm: Setting) -> str | None:
+        if arm is self.baseline:
+            return None
+        if arm.family == "none" or arm.name == SERVE:
+            return ""
+        if arm.server_flags is None:
+            raise InputError(f"llama-server has no flags for {arm.label}, so it cannot run there.")
+        return arm.server_flags
 
-
-def _round(
-    session: ServerSession,
-    transcripts: list[Transcript],
-    plays: dict[str, set[int]],
-    sampling: Sampling,
-    repeat: int,
-) -> Iterator[tuple[int, str, Completion]]:
-    """The arms take turns at each request if memory holds all their servers, or else by round."""
-    ctx = max(one.context for one in transcripts) + max(_GPU_WARM_UP)
-    fields = vars(sampling) | {"seed": (sampling.seed + repeat) % (MAX_SEED + 1)}
-    order = list(in_turns(list(plays), repeat))
-    needed = len(order) * session.model.memory_bytes(ctx)
-    together = needed < psutil.virtual_memory().available / 2
-    for group in [order] if together else [[flags] for flags in order]:
+    def serve(self, arm: Setting, ctx: int, token: int) -> Server:
+        """Warmed up on text that starts with `token`. The caller closes it."""
+        ours = arm.name == SERVE
+        flags = f"--spec-type {arm.family}" if ours else self._flags(arm)
         with ExitStack() as stack:
-            servers = {flags: stack.enter_context(session.serve(ctx, flags)) for flags in group}
-            for server in servers.values():
-                _warm_up(server, transcripts[0].prompt[0], session.device)
-            for at, request in enumerate(transcripts):
-                for flags in in_turns([flags for flags in group if at in plays[flags]], at):
-                    done = servers[flags].complete(request.prompt, request.max_tokens, **fields)
-                    yield at, flags, done
+            program = self.patched if ours else None
+            server = stack.enter_context(self.session.serve(ctx, flags, program=program))
+            server.warm_up(token)
+            if ours:  # It learns what its passes cost from the first that it makes.
+                server.complete([token], min(_LEARNING_PASSES, ctx - 2), id_slot=1, ignore_eos=True)
+            stack.pop_all()
+        return server
 
-
-def _warm_up(server: Server, token: int, device: str) -> None:
-    """In another slot, so that the drafter of the first has seen nothing."""
-    for size in (1,) if device == CPU else _GPU_WARM_UP:
-        server.complete([token] * size, 2, id_slot=1, cache_prompt=False, temperature=0)
-
-
-def _totals(arm: Setting, done: Completion) -> dict[str, float]:
-    if arm.family == "none" and done.drafted:
-        raise UnavailableError(
-            "llama-server speculates without being asked, so there is nothing to compare with. "
-            "Take spec-type out of /etc/llama.cpp/config.ini, or out of the script that starts it."
+    def ask(self, server: Server, request: Transcript, *, traced: bool = False) -> Completion:
+        """A request that has an answer is held to it."""
+        # With the sampling that wrote the answer, the grammar seldom has to overrule the model.
+        fields = vars(self.sampling) | {"id_slot": -1}
+        if request.answer:
+            fields["grammar"] = "root ::= " + " ".join(f"<[{token}]>" for token in request.answer)
+        return (server.trace if traced else server.complete)(
+            request.prompt, request.max_tokens, **fields
         )
-    tokens = max(0, len(done.tokens) - 1)
-    return {
-        "tokens": tokens,
-        "drafted": done.drafted,
-        "accepted": done.accepted,
-        "total_ms": done.ms if tokens else 0.0,
-    }
+
+
+def _whole(results: Round) -> Round:
+    """Without the requests that a server cut short, as its own limit on answers can make it."""
+    kept = [
+        (request, done)
+        for request, done in results
+        if all(one.generated == len(request.answer) for one in done.values())
+    ]
+    if not kept:
+        raise UnavailableError(
+            "llama-server cut every answer short, so there is nothing to compare. "
+            "Take any limit on answers, such as -n, out of its command."
+        )
+    if len(kept) < len(results):
+        message = f"llama-server cut {len(results) - len(kept)} answers short; they are left out."
+        warnings.warn(message, WorkbenchWarning, stacklevel=2)
+    return kept

@@ -13,27 +13,18 @@ from workbench.core.progress import Progress, progress
 from workbench.core.statistics import centre
 from workbench.models.curve import VerifyCurve
 from workbench.speculation.drafters.configured import ConfiguredDrafter
+from workbench.speculation.drafters.heads import HeadSetting
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
-from workbench.speculation.runs import native_replay
+from workbench.speculation.runs import head_replay, native_replay, prices
 from workbench.speculation.runs.loop import COUNTS, Run, Step
 from workbench.speculation.runs.native_replay import SCORE, STEP, Player, Team
 
 
-def _passes_ms(steps: list[Step], curve: VerifyCurve) -> NDArray[np.float64]:
+def passes_ms(steps: list[Step], curve: VerifyCurve) -> NDArray[np.float64]:
     """The model's time in each step."""
-    sizes = np.array([(len(step.draft) + 1, step.replayed) for step in steps], int).reshape(-1, 2)
-    if sizes.max(initial=0) > curve.largest_batch:
-        raise InputError(
-            f"A draft needs a pass of {sizes.max()} tokens, and the verify curve ends at "
-            f"{curve.largest_batch}. Extend the curve, or shorten the drafts."
-        )
-    owners, batches = np.nonzero(sizes)[0], sizes[sizes > 0]
-    resized = batches != np.append(1, batches[:-1])
-    costs = curve.cost_ms(batches, np.array([step.depth for step in steps])[owners])
-    costs += curve.resize_ms * (resized.astype(int) - (batches > 1))
-    saving = curve.checkpoint_ms * (sizes[:, 0] > 1) + curve.restore_ms * (sizes[:, 1] > 0)
-    return np.add(np.bincount(owners, costs, len(steps)), saving, dtype=np.float64)
+    counts = np.array([(step.depth, len(step.draft), step.replayed) for step in steps], int)
+    return prices.steps_ms(curve, *counts.reshape(-1, 3).T)
 
 
 def _draft_ms(steps: list[Step]) -> float:
@@ -42,12 +33,7 @@ def _draft_ms(steps: list[Step]) -> float:
 
 
 def predicted_ms(steps: list[Step], curve: VerifyCurve) -> float:
-    return float(_passes_ms(steps, curve).sum()) + len(steps) * _draft_ms(steps)
-
-
-def plain_ms(transcript: Transcript, curve: VerifyCurve) -> NDArray[np.float64]:
-    """What each token after the first takes with no speculation."""
-    return curve.cost_ms(1, len(transcript.prompt) + np.arange(len(transcript.answer) - 1))
+    return float(passes_ms(steps, curve).sum()) + len(steps) * _draft_ms(steps)
 
 
 def _play_in_python(
@@ -58,13 +44,41 @@ def _play_in_python(
     drafter, played = ConfiguredDrafter(setting), 0
     for at, transcript in enumerate(transcripts):
         run = Run(transcript, drafter, target).finish()
-        totals, costs = run.totals(), _passes_ms(run.steps, target.curve)
+        totals, costs = run.totals(), passes_ms(run.steps, target.curve)
         scores[at] = *(totals[name] for name in COUNTS), _draft_ms(run.steps), costs.sum()
         if steps is not None:
             for step, ms in zip(run.steps, costs, strict=True):
                 steps[played] = step.emitted, len(step.draft), step.accepted, ms
                 played += step.emitted
         bar.advance(totals["tokens"])
+
+
+def _play_heads(
+    transcripts: Sequence[Transcript], players: list[Player], target: Target, bar: Progress
+) -> None:
+    heads = [one.setting for one in players if isinstance(one.setting, HeadSetting)]
+    partners = list(dict.fromkeys(one.partner for one in heads if one.partner))
+    their_steps, played = _play(transcripts, partners, target, keep_steps=True)[1], 0
+    for at, transcript in enumerate(transcripts):
+        tokens, familiar = len(transcript.answer) - 1, head_replay.familiarity(transcript)
+        ngrams: dict[Setting | None, head_replay.Steps] = {}
+        for partner, places in zip(partners, their_steps[:, played : played + tokens], strict=True):
+            start = np.flatnonzero(places["emitted"])
+            counts = places["drafted"][start], places["accepted"][start]
+            ngrams[partner] = head_replay.Steps(start + 1, *counts, np.zeros(len(start), bool))
+        for head, (_, scores, places) in zip(heads, players, strict=True):
+            assert head.habits is not None
+            steps = head_replay.replay(transcript, familiar, head, target, ngrams.get(head.partner))
+            model_ms, head_ms = head_replay.costs_ms(transcript, steps, head, target)
+            drafting, count = head.habits.cost * head_ms, len(steps.start)
+            sums = np.count_nonzero(steps.drafted), steps.drafted.sum(), steps.accepted.sum()
+            scores[at] = tokens, count, *sums, drafting.sum() / max(count, 1), model_ms.sum()
+            if places is not None:
+                emitted = np.diff(steps.start, append=tokens + 1)
+                columns = emitted, steps.drafted, steps.accepted, model_ms
+                places[played + steps.start - 1] = np.rec.fromarrays(columns, dtype=STEP)
+        played += tokens
+        bar.advance(tokens * len(players))
 
 
 def _play(
@@ -81,15 +95,20 @@ def _play(
     scores = np.zeros((len(drafters), len(transcripts)), SCORE)
     steps = np.zeros((len(drafters), tokens if keep_steps else 0), STEP)
     teams: dict[Hashable, Team] = {}
+    heads = []
     with progress("Replaying drafters", tokens * len(drafters), "token") as bar:
         for at, one in enumerate(drafters):
             player = Player(one, scores[at], steps[at] if keep_steps else None)
-            if native_replay.plays_in_c(one):
+            if isinstance(one, HeadSetting):
+                heads.append(player)
+            elif native_replay.plays_in_c(one):
                 teams.setdefault(native_replay.index_key(one), Team()).members.append(player)
             else:
                 _play_in_python(transcripts, player, target, bar)
         if teams and transcripts:
             native_replay.play(list(teams.values()), transcripts, target, bar)
+        if heads:
+            _play_heads(transcripts, heads, target, bar)
     return scores, steps
 
 
@@ -117,11 +136,14 @@ def score(
     """
     assert target.curve is not None
     scores = _play(transcripts, drafters, target)[0]
-    plain = [plain_ms(one, target.curve).sum() for one in transcripts]
+    plain = [prices.plain_ms(one, target.curve).sum() for one in transcripts]
     places = np.indices(scores.shape, np.uint32).reshape(2, -1)
+    drafting = scores["steps"] * scores["draft_ms"]
+    silent = np.array([one.family == "none" for one in drafters])[:, None]
     return _labels(transcripts, drafters, *places).with_columns(
         **{name: scores[name].ravel() for name in COUNTS},
-        predicted_ms=(scores["passes_ms"] + scores["steps"] * scores["draft_ms"]).ravel(),
+        predicted_ms=np.where(silent, plain, scores["passes_ms"] + drafting).ravel(),
+        drafting_ms=drafting.ravel(),
         plain_ms=np.tile(plain, len(drafters)),
     )
 
@@ -134,7 +156,7 @@ def score_steps(
     `position` is that of the step's first token in the answer.
     """
     assert target.curve is not None
-    plain = [plain_ms(one, target.curve) for one in transcripts]
+    plain = [prices.plain_ms(one, target.curve) for one in transcripts]
     request = np.repeat(np.arange(len(plain)), [len(costs) for costs in plain])
     position = np.concatenate([1 + np.arange(len(costs)) for costs in plain])
     elapsed = np.append(0, np.concatenate(plain).cumsum())

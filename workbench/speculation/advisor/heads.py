@@ -1,0 +1,136 @@
+"""Heads and draft models: a few real runs of each, and the settings that follow from them."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+
+from workbench.chats.transcript import Transcript, by_workload, in_turn
+from workbench.core.errors import UnavailableError, WorkbenchWarning
+from workbench.core.settings import sized
+from workbench.models.curve import VerifyCurve
+from workbench.models.heads import Draft
+from workbench.speculation.advisor.candidates import Entrants, draft_lengths, near
+from workbench.speculation.advisor.sample import NOTHING, Budget, sample
+from workbench.speculation.drafters.heads import Habits, HeadSetting
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs import head_replay, prices
+from workbench.speculation.runs.served import Bench, Round
+
+# A p-min cannot be forecast from another, so each of these takes a real run.
+P_MINS = (0.0, 0.5, 0.8)
+# For each of those runs: seconds of plain decoding, and tokens of each answer.
+_SECONDS, _TOKENS = 20, 64
+# Without a p-min every draft is made in full, so a long one only where a long pass is cheap.
+_DEAREST_PASS, _SHORTEST, _LONGEST = 2.5, 3, 12
+# A pass of an MTP head as a share of the model's, as fitted to the M3 Pro's published rows.
+TYPICAL_COST = 0.045
+
+
+def probes(draft: Draft, curve: VerifyCurve, baseline: Setting) -> list[HeadSetting]:
+    """The settings to run. The user's own p-min is among them."""
+    costs = np.mean(curve.pass_ms, axis=0)[: _LONGEST + 1]
+    cheap = max(_SHORTEST, int(np.flatnonzero(costs <= _DEAREST_PASS * costs[0]).max()))
+    own = isinstance(baseline, HeadSetting) and baseline.draft == draft
+    return [
+        HeadSetting.make(draft, min(len(costs) - 1, _LONGEST if p_min else cheap), p_min)
+        for p_min in sorted({*P_MINS, baseline.settings["p_min"] if own else 0.0})
+    ]
+
+
+def measure_all(
+    entrants: Entrants, transcripts: list[Transcript], bench: Bench, target: Target
+) -> list[HeadSetting]:
+    """A file that we only came across, and that the server cannot load, stops nothing."""
+    assert target.curve is not None
+    budget = Budget(sized(_SECONDS, 5), _TOKENS)
+    requests = sample(in_turn(transcripts), bench.session, target.curve, budget)
+    found = []
+    for draft in entrants.drafts:
+        try:
+            if not requests:
+                raise UnavailableError(NOTHING)
+            found += measure(probes(draft, target.curve, bench.baseline), requests, bench, target)
+        except UnavailableError as error:
+            if draft in entrants.asked_for:
+                raise
+            warnings.warn(f"Left out {draft.name}. {error}", WorkbenchWarning, stacklevel=4)
+    return found
+
+
+def measure(
+    tried: list[HeadSetting], requests: list[Transcript], bench: Bench, target: Target
+) -> list[HeadSetting]:
+    """One head's settings with their habits. A plain server takes turns, to show any drift."""
+    assert target.curve is not None
+    none = Setting.of("none")
+    arms = dict.fromkeys(by_workload(requests), (none, *tried))
+    results = bench.round(requests, arms, traced=True)
+    listed_ms = sum(prices.plain_ms(request, target.curve).sum() for request, _ in results)
+    pace = sum(done[none].ms for _, done in results) / listed_ms
+    model_ms, head_ms = np.sum([_listed_ms(one, results, target) for one in tried], axis=0)
+    ran = [done[one] for _, done in results for one in tried]
+    real_ms = sum(step.ms for one in ran for step in one.passes) / pace
+    reading = sum(one.prompt_ms for one in ran) / sum(done[none].prompt_ms for _, done in results)
+    costs = {
+        "cost": max(0.0, (real_ms - model_ms) / head_ms),
+        "prompt_cost": max(0.0, reading / len(tried) - 1),
+    }
+    fitted = (head_replay.fit([*_steps(one, results, target)], one.longest_draft) for one in tried)
+    return [
+        replace(one, habits=replace(habits, **costs))
+        for one, habits in zip(tried, fitted, strict=True)
+    ]
+
+
+def _steps(
+    setting: HeadSetting, results: Round, target: Target
+) -> Iterator[tuple[Transcript, head_replay.Steps]]:
+    for request, done in results:
+        yield request, head_replay.observed(done[setting].passes, setting, target)
+
+
+def _listed_ms(setting: HeadSetting, results: Round, target: Target) -> np.ndarray:
+    costs = (
+        head_replay.costs_ms(*run, setting, target) for run in _steps(setting, results, target)
+    )
+    return np.sum([np.sum(pair, axis=1) for pair in costs], axis=0)
+
+
+def candidates(measured: list[HeadSetting], curve: VerifyCurve, *, combined: bool) -> list[Setting]:
+    """Every length up to twice the one that ran, alone and behind long copies from ngram-simple."""
+    lengths = sorted({*range(1, min(9, curve.largest_batch)), *draft_lengths(curve)})
+    shapes = product((4, 8, 12), near(draft_lengths(curve), 8, 24)) if combined else ()
+    partners = [Setting.of("ngram-simple", n=n, m=m) for n, m in shapes if m >= n]
+    return [
+        HeadSetting.make(one.draft, length, one.settings["p_min"], partner, one.habits)
+        for one, length, partner in product(measured, lengths, [None, *partners])
+        if length <= 2 * one.settings["n_max"]
+    ]
+
+
+def with_habits(baseline: Setting, measured: list[HeadSetting]) -> Setting:
+    """The user's own setting, ready to be replayed if it has a head."""
+    if not isinstance(baseline, HeadSetting):
+        return baseline
+    habits: dict[tuple[Draft, float], Habits | None] = {
+        (one.draft, one.settings["p_min"]): one.habits for one in measured
+    }
+    return replace(baseline, habits=habits[baseline.draft, baseline.settings["p_min"]])
+
+
+def acceptance_to_beat(
+    speedup: float, curve: VerifyCurve, depth: float
+) -> tuple[float, int] | None:
+    """How often a typical head's each guess must hold to beat `speedup`, and at what length."""
+    lengths = np.arange(1, min(_LONGEST + 1, curve.largest_batch))
+    plain, passes = curve.cost_ms(1, depth), curve.cost_ms(lengths + 1, depth)
+    step_ms = passes + TYPICAL_COST * (passes + lengths * plain)
+    for chance in np.arange(1, 101) / 100:
+        gains = (1 + np.cumsum(chance**lengths)) * plain / step_ms
+        if gains.max() > speedup:
+            return float(chance), int(lengths[gains.argmax()])
+    return None
