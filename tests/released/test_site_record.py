@@ -9,6 +9,14 @@ from workbench.core.errors import WorkbenchWarning
 from workbench.publish.site import build
 
 
+def test_a_file_that_the_site_no_longer_has_goes_unless_it_was_edited(tmp_path, monkeypatch):
+    folder = shutil.copytree(Path(__file__).with_name("site_record"), tmp_path / "site")
+    (folder / "index.html").write_text("edited")
+    monkeypatch.setattr(build, "_files", lambda _: {"essay.js": "next"})
+    build.write_site(None, folder)
+    assert sorted(path.name for path in folder.glob("[!.]*")) == ["essay.js", "index.html"]
+
+
 def test_the_files_that_it_lists_are_replaced_unless_they_were_edited(tmp_path, monkeypatch):
     folder = shutil.copytree(Path(__file__).with_name("site_record"), tmp_path / "site")
     (folder / "site.js").write_text("edited")

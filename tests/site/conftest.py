@@ -5,6 +5,12 @@ import workbench as wb
 from tests.notebooks.lab import find_chromium
 from workbench.publish.site.build import write_site
 
+OVERFLOW = "document.documentElement.scrollWidth - innerWidth"
+
+
+def visit(page, site, name):
+    page.goto((site / f"{name}.html").as_uri())
+
 
 @pytest.fixture(scope="session")
 def site(tmp_path_factory):
@@ -24,7 +30,7 @@ def browser():
 @pytest.fixture
 def page(browser):
     """As narrow as a phone. It may raise no error, and ask the network for nothing."""
-    context = browser.new_context(viewport={"width": 360, "height": 800})
+    context = browser.new_context(viewport={"width": 360, "height": 800}, has_touch=True)
     context.set_default_timeout(120_000)
     page, faults = context.new_page(), []
     page.on("pageerror", faults.append)

@@ -13,7 +13,7 @@ from tests.notebooks.lab import find_chromium
 LOADS = 5
 NETWORK = {"offline": False, "latency": 40, "downloadThroughput": 20e6 / 8, "uploadThroughput": -1}
 WHEN_USABLE = """globalThis.usable = new Promise((resolve) => new MutationObserver(() => {
-  if (document.querySelector(".wb-bench")) resolve(performance.now());
+  if (document.querySelector("#lanes .token")) resolve(performance.now());
 }).observe(document, { childList: true, subtree: true }));"""
 BYTES = "performance.getEntries().reduce((sum, entry) => sum + (entry.transferSize ?? 0), 0)"
 
@@ -24,7 +24,7 @@ class Quiet(http.server.SimpleHTTPRequestHandler):
 
 
 def load(browser: Browser, address: str) -> tuple[float, float, float]:
-    """With an empty cache: seconds until the stepper is drawn, its thread's CPU seconds, and MB."""
+    """From an empty cache: seconds until the first figure runs, CPU seconds, and MB."""
     with browser.new_context() as context:
         page = context.new_page()
         tools = context.new_cdp_session(page)

@@ -35,7 +35,7 @@ def encoded(page, text):
 
 
 def test_every_stage_drafts_as_the_native_library_does(page, built):
-    ids = encoded(page, views._texts()[1][:12_000]).tolist()
+    ids = encoded(page, views.texts()[1][:12_000]).tolist()
     limits = first_settings("", static=True)["limits"]
     with wb.Drafter(static=built) as drafter:
         native = []

@@ -1,9 +1,12 @@
 import json
+import re
 import shutil
 import zipfile
 
 import workbench as wb
 from tests.support import ROOT, run_cli
+from workbench.publish.workshop.hand_ins import Pile
+from workbench.publish.workshop.room import attendees
 
 
 def hand_in(number, name=None):
@@ -52,19 +55,49 @@ def test_an_untidy_folder_gives_one_page(tmp_path):
     assert [path.read_text() for path in tmp_path.glob("*kept*")] == ["mine"]
     html = page.read_text()
     for expected in (
-        "Hand-ins: 25.",
-        "skipped: 3.",
+        "The room: 25 people",
         "Attendee 2 (2 of 2)",
         "&lt;b&gt;W",
-        "median 12.5%",
+        'middle guess was <b class="guess">12.5%',
     ):
         assert expected in html
+    assert html.count("<li>Skipped") == 3
     native, browser = html.split("measured natively")[1].split("measured in a browser")
     assert "Test machine 3<" in browser and "Test machine 3<" not in native
 
 
-def test_many_runs_give_a_count_of_each_claims_verdicts(tmp_path):
-    for number in range(5):
-        shutil.copytree(ROOT / "data" / "recorded", tmp_path / str(number))
-    brief, whole = (run_cli("claims", str(tmp_path), *more).stdout for more in ([], ["--all"]))
-    assert "verdicts of 5 runs" in brief and whole.count("\nMeasured on") == 4
+def room(folder, *records):
+    """The page's words, and the people on it."""
+    for at, record in enumerate(records):
+        (folder / f"{at}.json").write_text(json.dumps(json.loads(hand_in(1)) | record))
+    assert run_cli("room", folder, "-o", folder / "room.html").returncode == 0
+    page = (folder / "room.html").read_text().partition("<main>")[2]
+    return " ".join(re.sub("<[^>]+>", "", page).split()), attendees(Pile([folder]))
+
+
+def test_guesses_stand_against_the_truth_and_impossible_ones_are_named(tmp_path):
+    guessed = [(10, "nocopy", 1000), ("30 %", "precheck", 0.5), ("12,5", "NoCopy", 2), (640, 1, 9)]
+    records = [
+        {"name": f"Attendee {at}", "predictions": dict(zip("234", guesses, strict=True))}
+        for at, guesses in enumerate(guessed)
+    ]
+    words, _ = room(tmp_path, *records)
+    assert "The middle guess was 12.5%. The room found 25%." in words
+    assert "no possible answer: 640%." in words
+    assert "2 of 4 guessed what the room found: nocopy." in words
+    assert "1,000%" in words and "e+0" not in words and not re.search(r"\.[A-Z]", words)
+    chart = (tmp_path / "room.html").read_text().split('id="exercise-2"')[1].split("</section>")[0]
+    assert chart.count("<i></i>") == 3 and '"rule" style="left: 25.0%"' in chart
+
+
+def test_one_person_counts_once_with_their_latest_guesses(tmp_path):
+    browser = {"measured_in": "browser", "machine": {"label": "Safari, in a browser"}}
+    words, [person] = room(
+        tmp_path,
+        {"name": "attendee a", "saved": "2026-12-30T10:05", "predictions": {"2": 20}, "stages": []},
+        {"name": "Attendee A", "saved": "2026-12-30", "predictions": {"2": 70, "3": "constmap"}},
+        {"name": "attendee a", "predictions": {"2": 5, "5": 1.5}, **browser},
+    )
+    assert person.predicted == {"2": 20, "3": "constmap", "5": 1.5}
+    assert person.timing.speed_up.value == 6 and not person.in_browser
+    assert "The room: 1 person" in words and "3 files, and counts once" in words

@@ -88,8 +88,18 @@ def test_a_compile_error_gets_no_hint_about_the_search():
 def test_the_notebook_hands_in_to_the_room(names, tmp_path):
     names["workshop"].hand_in("../a name", tmp_path)
     [person] = attendees(Pile([tmp_path]))
-    assert person.name == "../a name" and not person.in_browser and person.speed_up.value > 1
+    assert person.name == "../a name" and not person.in_browser and person.timing.speed_up.value > 1
     assert list(person.predicted) == sorted(person.found) == list("123456")
+
+
+def test_handing_in_after_a_restart_adds_to_the_file(names, tmp_path):
+    path = names["workshop"].hand_in("Attendee", tmp_path)
+    before, restarted = json.loads(path.read_text()), wb.Workshop()
+    restarted.check(2, 33, None)
+    assert [restarted.hand_in("Attendee", tmp_path)] == list(tmp_path.iterdir())
+    after = json.loads(path.read_text())
+    assert after["predictions"] == before["predictions"] | {"2": 33}
+    assert len(after["found"]) == 6 and after["stages"] == before["stages"] != []
 
 
 def test_without_llama_the_speed_is_called_an_estimate(names):

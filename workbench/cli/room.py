@@ -22,4 +22,4 @@ def room(
     from workbench.publish.workshop.room import write_room
 
     people, skipped = write_room(hand_ins, output, lambda why: print_aside(f"Skipped {why}"))
-    print(f"Wrote {output}. Hand-ins: {people}. Skipped: {skipped}.")
+    print(f"Wrote {output}. People: {people}. Files skipped: {skipped}.")

@@ -17,7 +17,7 @@ def site(
     results: options.ResultFolders = None,
     as_json: options.Json = False,
 ) -> None:
-    """Write the notebooks as a static site, with steppers and a race that run in a browser."""
+    """Write a static site: an essay with live figures, a race of the stages, and the ledger."""
     from workbench.core.store import user_path
     from workbench.publish.site.build import write_site
     from workbench.results.folders import load_results

@@ -6,7 +6,7 @@ from typing import Any
 import jinja2
 from markupsafe import Markup
 
-from workbench.core.formats import number, percent
+from workbench.core.formats import number, percent, rounded
 from workbench.plot import colours, stored, theme
 from workbench.plot.exhibit import Exhibit
 
@@ -27,7 +27,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.filters.update(spec=_spec, number=number, percent=percent)
+_templates.filters.update(spec=_spec, number=number, percent=percent, rounded=rounded)
 _templates.globals.update(
     font=theme.FONT,
     palettes={"light": _LIGHT, "dark": _DARK},

@@ -2,15 +2,18 @@
 
 from pathlib import Path
 
-from plotly.offline import get_plotlyjs
+from jinja2.utils import htmlsafe_json_dumps
 
-from workbench.core import paths, store
-from workbench.core.errors import InputError, UnavailableError
-from workbench.core.progress import progress
+from workbench.core import store
+from workbench.core.errors import InputError
+from workbench.core.provenance import MEASURED
+from workbench.plot.article_figures import VERDICT_COLOURS
 from workbench.publish.own_files import write_recorded
 from workbench.publish.pages import render
-from workbench.publish.site import views
+from workbench.publish.site import essay, views
 from workbench.results.folders import Results
+from workbench.study.ledger.judge import claims
+from workbench.widgets.ledger_view import ledger
 
 # The hashes of what was written last, by which a later run knows its own files.
 _RECORD = ".workbench-site.json"
@@ -18,43 +21,39 @@ _FORMAT = {"format": "workbench-site", "version": 1}
 
 
 def write_site(results: Results, folder: Path) -> list[Path]:
-    """Of several runs, the figures show the first, and the claims all of them."""
+    """Of several runs, the essay shows the first, and the ledger all of them."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"{folder} is a file. Name a folder for the site.")
     with store.writing(folder):
         folder.mkdir(parents=True, exist_ok=True)
     files = {name: text.encode() for name, text in _files(results).items()}
-    return write_recorded(folder / _RECORD, _FORMAT, files, hashes_under="files")
+    return write_recorded(folder / _RECORD, _FORMAT, files, hashes_under="files", drop_others=True)
 
 
 def _files(results: Results) -> dict[str, str]:
-    try:
-        from workbench.publish.site.chapters import Displays, chapter
-    except ModuleNotFoundError as error:
-        raise UnavailableError(
-            f"The site needs {error.name}. Install it with "
-            "`pip install 'prompt-lookup-workbench[site]'`, or run `make site` in a checkout."
-        ) from None
-    files = {
-        "engine.js": views.engine_script(),
-        "site.js": views.page_script(),
-        "site.css": views.stylesheet() + render("site/site.css"),
-        "plotly.min.js": get_plotlyjs(),
+    """Data comes as scripts, because a page that is opened from the disk cannot fetch."""
+    return {
+        "engine.js": views.engine_script(with_corpus=False),
+        "corpus.js": f"globalThis.workbenchCorpus = {htmlsafe_json_dumps(views.texts()[0])};",
+        "essay.js": views.script("essay/main.js"),
+        "race.js": views.script("race.js"),
+        "site.css": render("site/site.css") + render("site/essay/figures.css"),
+        "widgets.css": views.stylesheet() + render("site/panels.css"),
+        "index.html": render("site/essay/index.html", **essay.values(results.runs[0])),
+        "race.html": render("site/race.html", setup=views.race_setup()),
+        "ledger.html": _ledger(results),
     }
-    notebooks, displays, chapters = sorted(paths.NOTEBOOKS.glob("*.ipynb")), Displays(results), []
-    with progress("Writing the pages", len(notebooks), "page") as bar:
-        for notebook in notebooks:
-            chapters.append(chapter(notebook, displays))
-            bar.advance()
 
-    def add(file: str, template: str, body: str, **values: object) -> None:
-        needs = {"engine": views.needs_engine(body), "plotly": views.needs_plotly(body)}
-        files[file] = render(
-            f"site/{template}", file=file, body=body, chapters=chapters, needs=needs, **values
-        )
 
-    add("index.html", "index.html", views.draft())
-    add("race.html", "race_page.html", views.race())
-    for one in chapters:
-        add(one.file, "chapter.html", one.body, chapter=one, machine=results.runs[0].machine)
-    return files
+def _ledger(results: Results) -> str:
+    judged = claims(results)
+    groups = {verdict: judged.filter(verdict=verdict) for verdict in VERDICT_COLOURS}
+    page = render(
+        "site/ledger.html",
+        groups={verdict: rows for verdict, rows in groups.items() if rows.height},
+        colours=VERDICT_COLOURS,
+        claims=judged["id"].n_unique(),
+        runs=results.runs,
+        listed=ledger,
+    )
+    return page.replace(MEASURED.label, MEASURED.kind)  # "Here" would be the reader's machine.

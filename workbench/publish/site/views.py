@@ -1,4 +1,4 @@
-"""The parts of a page that scripts/page.js brings to life, and the files that they need."""
+"""What runs in a reader's browser: a notebook's steppers, the race, and the scripts for both."""
 
 import base64
 import functools
@@ -8,7 +8,6 @@ import platform
 from typing import Any
 
 import ipywidgets as ipw
-import plotly.graph_objects as go
 from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
@@ -17,7 +16,7 @@ from workbench.core.errors import InputError
 from workbench.corpora.builtin import stdlib_parts
 from workbench.corpora.sources import Span
 from workbench.drafting.walk import MOST_CHARACTERS, MOST_TOKENS, first_settings
-from workbench.plot import colours, stored, theme
+from workbench.plot import colours
 from workbench.publish.pages import render
 from workbench.publish.site import wasm
 from workbench.publish.site.recording import record
@@ -25,7 +24,7 @@ from workbench.widgets import scripts
 from workbench.widgets.steppers import draft_stepper
 from workbench.widgets.what_if import WhatIf
 
-# Enough for the stages to differ, and little enough for the first page to load at once.
+# Enough for the stages to differ, and little enough to load in a moment.
 CORPUS_MB, _TEXT_MB = 1, 0.1
 _ROUNDS = 5
 _RECORDED = {"wb-stage-stepper", "wb-ideas", "wb-ledger"}
@@ -36,29 +35,17 @@ def _view(name: str, setup: object, meanwhile: str = "This part needs JavaScript
     return holder.format(name, meanwhile, htmlsafe_json_dumps(setup, separators=(",", ":")))
 
 
-def needs_plotly(markup: str) -> bool:
-    return any(f'<div data-view="{name}">' in markup for name in ("figure", "what-if", "recorded"))
-
-
-def needs_engine(markup: str) -> bool:
-    return any(f'<div data-view="{name}">' in markup for name in ("draft", "race"))
-
-
-def figure(drawn: go.Figure) -> Markup:
-    return _view("figure", json.loads(stored.spec(drawn)), theme.description(drawn))
-
-
-def draft(settings: dict[str, Any] | None = None) -> Markup:
-    settings = settings or first_settings(draft_stepper.EXAMPLES["a rhyme"][0], static=True)
-    view = _view("draft", draft_stepper.setup(settings), "Starting the drafter…")
-    return view + render("site/tokens.html", megabytes=settings["static"] and CORPUS_MB)
+def needs_plotly(view: str) -> bool:
+    return not view.startswith('<div data-view="draft">')
 
 
 def stepper(widget: ipw.Widget) -> Markup:
     """A notebook's stepper, starting where it now stands."""
     match getattr(widget, "children", ()):
         case [draft_stepper.DraftStepper() as inner]:
-            return draft(inner.settings)
+            view = _view("draft", draft_stepper.setup(inner.settings), "Starting the drafter…")
+            megabytes = inner.settings["static"] and CORPUS_MB
+            return view + render("site/tokens.html", megabytes=megabytes)
         case [WhatIf() as inner]:
             return _view("what-if", {"setup": json.loads(inner.setup), "chosen": inner.chosen})
     if _RECORDED.intersection(getattr(widget, "_dom_classes", ())):
@@ -70,21 +57,21 @@ def stepper(widget: ipw.Widget) -> Markup:
 
 
 @functools.cache
-def _texts() -> tuple[str, str]:
+def texts() -> tuple[str, str]:
     """A sample of Python's own library, and other files of it to replay."""
     spans = map(Span, stdlib_parts(), (0, 0), (int(CORPUS_MB * 1e6), int(_TEXT_MB * 1e6)))
     corpus, text = (b"".join(span.blocks()).decode("utf-8", "ignore") for span in spans)
     return corpus, text
 
 
-def race() -> Markup:
+def race_setup() -> dict[str, Any]:
     library = f"Python {platform.python_version()}'s library"
-    corpus, text = _texts()
+    corpus, text = texts()
 
     def named(name: str, content: str) -> dict[str, str]:
         return {"name": name, "hash": hashlib.sha256(content.encode()).hexdigest()}
 
-    setup = {
+    return {
         "worker": scripts.bundle("publish/site/scripts/worker.js"),
         "text": text,
         "limits": first_settings("", static=True)["limits"],
@@ -103,29 +90,28 @@ def race() -> Markup:
             "native": toolchain()["source_hash"](),
         },
     }
-    return _view("race", setup, render("site/race.html", **setup))
 
 
 def engine_script(*, with_corpus: bool = True) -> str:
     """A script and not data to fetch, so that a page also works when it is opened as a file."""
     engine = {
         "wasm": base64.b64encode(wasm.module()).decode(),
-        "corpus": _texts()[0] if with_corpus else "",
+        "corpus": texts()[0] if with_corpus else "",
         "mostTokens": MOST_TOKENS,
         "mostCharacters": MOST_CHARACTERS,
     }
     return f"globalThis.workbenchEngine = {htmlsafe_json_dumps(engine)};"
 
 
-def page_script() -> str:
-    return '(() => {"use strict";\n' + scripts.bundle("publish/site/scripts/page.js") + "})();"
+def script(entry: str) -> str:
+    return '(() => {"use strict";\n' + scripts.bundle(f"publish/site/scripts/{entry}") + "})();"
 
 
 def script_for(widget: ipw.Box, view: Markup) -> str:
     """All that one stepper needs on a page of its own, but plotly.js."""
-    if not needs_engine(view):
-        return page_script()
-    return engine_script(with_corpus=widget.children[0].settings["static"]) + page_script()
+    if needs_plotly(view):
+        return script("page.js")
+    return engine_script(with_corpus=widget.children[0].settings["static"]) + script("page.js")
 
 
 def stylesheet() -> str:

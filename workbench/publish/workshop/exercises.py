@@ -131,7 +131,10 @@ class Workshop:
         )
 
     def hand_in(self, name: str, folder: PathLike = ".") -> Path:
-        """Writes one file for the leader, with your predictions and measurements under `name`."""
+        """Writes one file for the leader, with your predictions and measurements under `name`.
+
+        A second call adds to the file, so nothing is lost by restarting the kernel.
+        """
         software = dependencies.software()
         contents = {
             "predictions": self._guesses,

@@ -30,7 +30,7 @@ def write(name: str, folder: store.PathLike, contents: dict[str, Any]) -> Path:
         "format": FORMAT,
         "version": VERSION,
         "name": name.strip(),
-        "saved": datetime.date.today().isoformat(),
+        "saved": datetime.datetime.now(datetime.UTC).isoformat(timespec="milliseconds"),
         "measured_in": "python",
         **anonymous({"machine": machine(), **contents}),
     }
@@ -39,9 +39,13 @@ def write(name: str, folder: store.PathLike, contents: dict[str, Any]) -> Path:
 
     def is_earlier(file: Path) -> bool:
         earlier = parse(file.read_bytes())
-        return all(earlier[key] == record[key] for key in ("name", "machine"))
+        return all(earlier[key] == record[key] for key in ("name", "machine", "inputs", "code"))
 
     store.make_way(path, is_earlier)
+    if path.is_file():  # A restarted kernel has forgotten what was done before it.
+        earlier = parse(path.read_bytes())
+        record |= {key: earlier[key] | record[key] for key in ("predictions", "found")}
+        record["stages"] = record["stages"] or earlier["stages"]
     return store.write_file(path, json.dumps(record).encode())
 
 

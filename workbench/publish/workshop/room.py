@@ -3,9 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from statistics import median
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -16,39 +14,47 @@ from workbench.core.formats import number
 from workbench.drafting.stages import STAGES
 from workbench.plot import frames
 from workbench.publish.pages import render
+from workbench.publish.workshop import guesses
+from workbench.publish.workshop.guesses import Answer, Question
 from workbench.publish.workshop.hand_ins import NAME_LENGTH, Pile
 from workbench.widgets.answers import gains_by_change
 
-# By exercise: the question, and the unit of a numeric answer.
 QUESTIONS = {
-    "1": ("Which five words are drafted next?", ""),
-    "2": ("What share of lookups find a single follower?", "%"),
-    "3": ("Which change gives the largest speed-up?", ""),
-    "4": ("What would a drafter that takes no time gain? (estimated)", "%"),
-    "5": ("What speed-up can the limits alone give? (estimated)", "×"),
-    "6": ("How fast is the mended search, against precheck?", "×"),
+    "1": Question("Which five words are drafted next?"),
+    "2": Question("What share of lookups find a single follower?", "%", 100),
+    "3": Question("Which change gives the largest speed-up?"),
+    "4": Question("What would a drafter that takes no time gain? (estimated)", "%"),
+    "5": Question("What speed-up can the limits alone give? (estimated)", "×"),
+    "6": Question("How fast is the mended search, against precheck?", "×"),
 }
 _PEOPLE = 200
 _TITLE = b"<title>The room: predictions and results</title>"
 _DAMAGED = (LookupError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
-@dataclass
+@dataclass(frozen=True)
+class Timing:
+    inputs: str
+    us_per_drafted: dict[str, float]
+    speed_up: statistics.Estimate | None
+
+
+@dataclass(frozen=True)
 class Attendee:
     name: str
     machine: str
     in_browser: bool
-    inputs: str
-    predicted: dict[str, str]
-    found: dict[str, str]
-    us_per_drafted: dict[str, float]
-    speed_up: statistics.Estimate | None
+    saved: str
+    predicted: dict[str, Answer]
+    found: dict[str, Answer]
+    timing: Timing
+    files: int = 1
 
 
 def write_room(
     hand_ins: Sequence[store.PathLike], output: store.PathLike, on_skip: Callable[[str], None]
 ) -> tuple[int, int]:
-    """Writes the page, and returns how many hand-ins it shows and how many files it skipped.
+    """Writes the page, and returns how many people it shows and how many files it skipped.
 
     `on_skip` is told of each skipped file and why, in words that are safe to print.
     """
@@ -62,9 +68,8 @@ def write_room(
         raise InputError(
             "Found no hand-in. Name the folder that holds the hand-in-NAME.json files."
         )
-    page = render(
-        "room.html", people=people, questions=QUESTIONS, overview=overview, skipped=skipped
-    )
+    charts = {key: chart for key in QUESTIONS if (chart := _chart(people, key))}
+    page = render("room.html", people=people, charts=charts, skipped=skipped)
     output = store.user_path(output)
     store.make_way(output, lambda path: _is_page(path.read_bytes()))
     store.write_file(output, page.encode())
@@ -75,53 +80,69 @@ def _is_page(content: bytes) -> bool:
     return _TITLE in content[:400]
 
 
+def _chart(people: list[Attendee], key: str) -> dict[str, Any] | None:
+    question = QUESTIONS[key]
+    if not (asked := [person for person in people if key in person.predicted]):
+        return None
+    guessed: list[Any] = [p.predicted[key] for p in asked if question.is_possible(p.predicted[key])]
+    finders = [p for p in people if key in p.found and question.is_possible(p.found[key])]
+    # A browser counts other tokens with another compiler, so its findings are never pooled in.
+    finders = [person for person in finders if not person.in_browser] or finders
+    found: list[Any] = [person.found[key] for person in finders]
+    return {
+        "question": question,
+        "asked": asked,
+        "left_out": [p for p in asked if not question.is_possible(p.predicted[key])],
+        "finders": finders,
+        "line": guesses.NumberLine(question, guessed, found) if question.unit else None,
+        "bars": None if question.unit else guesses.bars(guessed, found),
+    }
+
+
 def attendees(pile: Pile) -> list[Attendee]:
-    """In order of name. What cannot be used is added to `pile.skipped`."""
-    people = []
+    """Each person once, in order of name. What cannot be used is added to `pile.skipped`."""
+    handed = []
     for file, record in pile.records():
         try:
-            people.append(_attendee(record))
+            handed.append(_attendee(record))
         except (*_DAMAGED, WorkbenchError, pl.exceptions.PolarsError) as error:
             pile.skipped.append((file, f"It is incomplete or damaged ({error!s:.80})."))
-        if len(people) > _PEOPLE:
-            raise InputError(f"A page holds {_PEOPLE} people; split the folder.")
-    people.sort(key=lambda person: person.name.casefold())
+        if len(handed) > _PEOPLE:
+            raise InputError(f"A page holds {_PEOPLE} hand-ins; split the folder.")
+    people = sorted(_each_once(handed), key=lambda person: person.name.casefold())
     totals, seen = Counter(person.name for person in people), Counter[str]()
-    for person in people:
-        if totals[person.name] > 1:
-            seen[person.name] += 1
-            person.name += f" ({seen[person.name]} of {totals[person.name]})"
+    for at, person in enumerate(people):
+        seen[name := person.name] += 1
+        count = f" ({seen[name]} of {totals[name]})" if totals[name] > 1 else ""
+        people[at] = replace(person, name=(name or "No name") + count)
     return people
 
 
-def overview(people: list[Attendee], exercise: str) -> dict[str, str]:
-    """The room's answers in brief. What browsers found is kept apart."""
-    groups = {
-        "Predicted": [person.predicted for person in people],
-        "Found natively": [person.found for person in people if not person.in_browser],
-        "Found in a browser": [person.found for person in people if person.in_browser],
-    }
-    return {
-        label: _in_brief(given, QUESTIONS[exercise][1])
-        for label, group in groups.items()
-        if (given := [answers[exercise] for answers in group if exercise in answers])
-    }
+def _each_once(handed: list[Attendee]) -> list[Attendee]:
+    """One name on one machine is one person, and so is one name in a browser and in a notebook."""
+    machines: dict[object, dict[str, Attendee]] = {}
+    for at, one in enumerate(sorted(handed, key=lambda one: one.saved)):
+        known = machines.setdefault(one.name.casefold() or at, {})
+        known[one.machine] = _updated(known[one.machine], one) if one.machine in known else one
+    people = []
+    for known in machines.values():
+        match sorted(known.values(), key=lambda one: one.in_browser):
+            case [native, browser] if browser.in_browser and not native.in_browser:
+                people.append(_updated(browser, native))
+            case namesakes:
+                people += namesakes
+    return people
 
 
-def _in_brief(answers: list[str], unit: str) -> str:
-    values = []
-    for answer in answers if unit else []:
-        with suppress(ValueError):
-            if math.isfinite(value := float(answer.removesuffix(unit))):
-                values.append(value)
-    if values:
-        ends = f"{min(values):g} to {max(values):g}"
-        words = f"median {median(values):.3g}{unit}, from {ends} ({len(values)} of them)"
-        return words if len(values) > 1 else f"{values[0]:g}{unit} (1 of them)"
-    common = Counter(answers).most_common(6)
-    if others := len(answers) - sum(count for _, count in common):
-        common.append(("others", others))
-    return ", ".join(f"{answer} ({count})" for answer, count in common)
+def _updated(old: Attendee, new: Attendee) -> Attendee:
+    merged = replace(new, predicted=old.predicted | new.predicted, files=old.files + new.files)
+    if old.in_browser != new.in_browser:
+        has_measured = new.found or new.timing.us_per_drafted
+        return (
+            merged if has_measured else replace(old, predicted=merged.predicted, files=merged.files)
+        )
+    timing = new.timing if new.timing.us_per_drafted else old.timing
+    return replace(merged, found=old.found | new.found, timing=timing)
 
 
 def _text(value: object, length: int = NAME_LENGTH) -> str:
@@ -129,11 +150,11 @@ def _text(value: object, length: int = NAME_LENGTH) -> str:
     return text if len(text) <= length else f"{text[:length]}…"
 
 
-def _shown(answers: dict[str, Any]) -> dict[str, str]:
+def _read(answers: dict[str, Any]) -> dict[str, Answer]:
     return {
-        key: f"{value:.3g}{unit}" if isinstance(value, int | float) else _text(value)
-        for key, (_, unit) in QUESTIONS.items()
-        if (value := answers.get(key)) is not None
+        key: question.read(answers[key])
+        for key, question in QUESTIONS.items()
+        if answers.get(key) is not None
     }
 
 
@@ -166,12 +187,11 @@ def _attendee(record: dict[str, Any]) -> Attendee:
     if lookups := sum(count for followers, count in counts if followers):
         found["2"] = 100 * sum(count for followers, count in counts if followers == 1) / lookups
     return Attendee(
-        _text(record["name"] or "") or "No name",
+        _text(record["name"] or ""),
         _text(record["machine"]["label"], 120),
         in_browser,
-        ", ".join(about) or "not recorded",
-        _shown(record.get("predictions", {})),
-        _shown(found) | _shown(record.get("found", {})),
-        times,
-        speed_up,
+        str(record.get("saved", "")),
+        _read(record.get("predictions", {})),
+        _read(record.get("found", {}) | found),
+        Timing(", ".join(about) or "not recorded", times, speed_up),
     )

@@ -123,6 +123,22 @@ class Engine {
     return [...draft.subarray(0, length[0])];
   }
 
+  /** Plays `ids` as if a model were writing them, after a prompt of the first `from`. */
+  passes(ids, from, settings) {
+    return this.withDrafter("precheck", settings, (drafter) => {
+      const passes = [];
+      this.append(drafter, ids.subarray(0, from));
+      for (let start = from; start < ids.length; ) {
+        const draft = this.draft(drafter, settings.length);
+        const accepted = [...draft, null].findIndex((token, at) => token !== ids[start + at]);
+        passes.push({ start, draft, accepted });
+        this.append(drafter, ids.subarray(start, start + accepted + 1));
+        start += accepted + 1;
+      }
+      return passes;
+    });
+  }
+
   replay(drafter, ids, ctx, most) {
     const totals = new BigUint64Array(6);
     this.call("wb_replay", drafter, ids, ids.length, ctx, most, totals);

@@ -1,5 +1,6 @@
 // The race page: predictions, the race, follower counts, and the one file that hands them in.
 import { dim, errorNote, faint, fill } from "../../../widgets/steppers/dom.js";
+import { lookupOutcome, predictionIn, stageOutcome } from "./predictions.js";
 import { followerResults, raceResults } from "./race_results.js";
 
 const MOST_FILE_MB = 20;
@@ -50,125 +51,193 @@ function describeMachine(device, clockMs) {
   return { label, device: device || null, browser, os: os ?? null, logical_cores: hardwareConcurrency, clock_ms: clockMs };
 }
 
-/** `element` holds templates/race.html, and `setup` is what `race` in ../views.py gives. */
-export function racePage(element, setup, { wasm, corpus }) {
-  const part = (id) => element.querySelector(`#${id}`);
-  const { worker, text, inputs, colours } = setup;
-  const found = { stages: [], followers: {}, clockMs: null };
-  let racing = null;
-  let counting = null;
+const part = (id) => document.getElementById(id);
+const setup = JSON.parse(part("setup").textContent);
+const { worker, text, inputs, colours } = setup;
+const stages = Object.keys(colours);
+const [{ wasm }, corpus] = [globalThis.workbenchEngine, globalThis.workbenchCorpus];
+const fields = [...document.querySelectorAll("[data-exercise], #name, #device")];
+// Timings of another build, or of other text, must not be handed in as this page's.
+const [TYPED_KEY, FOUND_KEY] = ["workbench-race-1", `workbench-race-1 ${setup.code.native} ${inputs.corpus.hash}`];
+const nothingFound = () => ({ stages: [], followers: {}, clockMs: null, shown: null });
+let [found, racing, counting] = [nothingFound(), null, null];
 
-  function showRace(words) {
-    part("start").textContent = racing ? "Stop" : found.stages.length ? "Race again" : "Start the race";
-    part("progress").hidden = !racing;
-    // Counting meanwhile would slow whichever stage had its turn.
-    for (const id of ["file", "sample"]) part(id).disabled = Boolean(racing);
-    fill(part("status"), words);
+/** A browser may forbid storage, and the page then works without it. */
+function withStorage(use) {
+  try {
+    use(localStorage);
+  } catch {
+    fill(part("saved"), "This browser does not let the page remember anything, so download before you leave.");
   }
-
-  function stopRace(words) {
-    racing?.stop();
-    racing = null;
-    fill(part("stages"), raceResults(found.stages, setup, found.clockMs));
-    showRace(words);
-  }
-
-  async function startRace() {
-    const rows = [];
-    const stages = Object.keys(colours);
-    Object.assign(part("progress"), { value: 0, max: 2 * stages.length * (setup.rounds + 1) });
-    racing = inWorker(worker, { ...setup, job: "race", wasm, corpus, stages }, ({ row, clockMs }) => {
-      found.clockMs = clockMs;
-      part("progress").value++;
-      if (row.repeat < 0) return;
-      rows.push({ corpus: inputs.corpus.name, ...row, device: "CPU", engine: setup.engine, source: SOURCE });
-      fill(part("stages"), raceResults(rows, setup, clockMs));
-      showRace(`Round ${row.repeat + 1} of ${setup.rounds}`);
-    });
-    showRace("Warming up");
-    try {
-      await racing.finished;
-      found.stages = rows;
-      stopRace("Finished.");
-      await count("site", inputs.corpus.name, () => ({ corpus, text }), !found.followers.own);
-    } catch (error) {
-      stopRace(errorNote(error));
-    }
-  }
-
-  async function count(whose, name, read, shown = true) {
-    const say = (content) => shown && fill(part("followers"), content);
-    say(faint("Counting…"));
-    delete found.followers[whose];
-    try {
-      const texts = await read();
-      const job = inWorker(worker, { job: "countFollowers", wasm, ...texts });
-      if (shown) {
-        counting?.stop();
-        counting = job;
-      }
-      const answer = await job.finished;
-      const size_mb = (answer.countedShare * new Blob([texts.corpus]).size) / 1e6;
-      const labels = { corpus: name, tokenizer: inputs.tokenizer.name, size_mb };
-      found.followers[whose] = answer.rows.map((row) => ({ ...labels, ...row, source: SOURCE }));
-      say(followerResults(name, answer, colours));
-    } catch (error) {
-      say(errorNote(new Error(`${name} was not counted. ${error.message}`)));
-    }
-  }
-
-  function countFiles([file, ...others]) {
-    if (!file || racing) return;
-    count("own", file.name, async () => {
-      if (others.length) throw new Error("Drop one file at a time.");
-      return { corpus: await textOfFile(file) };
-    });
-  }
-
-  function handIn() {
-    const answered = [...element.querySelectorAll("[data-exercise]")].filter(({ value }) => value.trim());
-    const guessOf = ({ value, pattern }) => (pattern ? Number.parseFloat(value.replace(",", ".")) : value.trim());
-    return {
-      format: "workbench-hand-in",
-      version: 1,
-      name: part("name").value.trim(),
-      saved: new Date().toISOString().slice(0, 10),
-      measured_in: "browser",
-      predictions: Object.fromEntries(answered.map((field) => [field.dataset.exercise, guessOf(field)])),
-      machine: describeMachine(part("device").value.trim(), found.clockMs),
-      inputs,
-      code: setup.code,
-      stages: found.stages,
-      followers: Object.values(found.followers).flat(),
-    };
-  }
-
-  function download(event) {
-    event.preventDefault();
-    const file = handIn();
-    const link = document.createElement("a");
-    link.href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 1)], { type: "application/json" }));
-    link.download = `${["hand-in", ...(file.name.match(/[\p{L}\p{N}]+/gu) ?? [])].join("-").slice(0, 60)}.json`;
-    link.click();
-    fill(part("saved"), `Saved as ${link.download}.`, !file.stages.length && " It has no timings: no race has finished.");
-  }
-
-  part("start").addEventListener("click", () => (racing ? stopRace("Stopped.") : startRace()));
-  part("sample").addEventListener("click", () => count("site", inputs.corpus.name, () => ({ corpus, text })));
-  part("file").addEventListener("change", ({ target }) => {
-    countFiles(target.files);
-    target.value = "";
-  });
-  document.addEventListener("dragover", (event) => event.preventDefault());
-  document.addEventListener("drop", (event) => {
-    if (!event.dataTransfer.files.length) return;
-    event.preventDefault();
-    countFiles(event.dataTransfer.files);
-  });
-  document.addEventListener("visibilitychange", () => {
-    if (racing && document.hidden) stopRace("Stopped, because browsers slow a page that is out of sight.");
-  });
-  part("hand-in").addEventListener("submit", download);
-  dim(part("start"), false);
-  stopRace("");
 }
+
+const keep = (key, value) => withStorage((storage) => storage.setItem(key, JSON.stringify(value)));
+
+function restore(storage) {
+  const typed = JSON.parse(storage.getItem(TYPED_KEY)) ?? {};
+  for (const field of fields) field.value = typed[field.id] ?? "";
+  found = JSON.parse(storage.getItem(FOUND_KEY)) ?? found;
+}
+
+/** By exercise. One that cannot be read is brought into view, with the reason beside it. */
+function predictions(exercises) {
+  const read = {};
+  document.querySelector(".question + [role=alert]")?.remove();
+  for (const exercise of exercises) {
+    const field = part(`exercise-${exercise}`);
+    try {
+      read[exercise] = predictionIn(field);
+    } catch (error) {
+      field.closest("details")?.setAttribute("open", "");
+      field.closest(".question").after(errorNote(error));
+      field.focus();
+      return null;
+    }
+  }
+  return read;
+}
+
+function showRace(words) {
+  const isRun = found.stages.length > 0;
+  part("start").textContent = racing ? "Stop" : isRun ? "Race again" : "Start the race";
+  part("progress").hidden = !racing;
+  part("locked").hidden = !isRun || Boolean(racing);
+  for (const id of ["exercise-2", "exercise-3"]) part(id).disabled = isRun || Boolean(racing);
+  // Counting meanwhile would slow whichever stage had its turn.
+  for (const id of ["file", "sample"]) part(id).disabled = Boolean(racing);
+  fill(part("status"), words);
+}
+
+function showOutcomes() {
+  const guessed = found.stages.length > 0 && predictions([2, 3]);
+  const rows = found.stages.filter((row) => row.static_mb > 0);
+  const lookups = guessed && found.followers.site && lookupOutcome(guessed[2], found.followers.site);
+  fill(part("verdicts"), guessed && stageOutcome(guessed[3], rows, stages.slice(0, -1)), lookups);
+}
+
+function stopRace(words) {
+  racing?.stop();
+  racing = null;
+  fill(part("stages"), raceResults(found.stages, setup, found.clockMs));
+  showRace(words);
+  showOutcomes();
+}
+
+async function startRace() {
+  if (!predictions([2, 3])) return;
+  const rows = [];
+  fill(part("verdicts"));
+  Object.assign(part("progress"), { value: 0, max: 2 * stages.length * (setup.rounds + 1) });
+  racing = inWorker(worker, { ...setup, job: "race", wasm, corpus, stages }, ({ row, clockMs }) => {
+    found.clockMs = clockMs;
+    part("progress").value++;
+    if (row.repeat < 0) return;
+    rows.push({ corpus: inputs.corpus.name, ...row, device: "CPU", engine: setup.engine, source: SOURCE });
+    fill(part("stages"), raceResults(rows, setup, clockMs));
+    showRace(`Round ${row.repeat + 1} of ${setup.rounds}`);
+  });
+  showRace("Warming up");
+  try {
+    await racing.finished;
+    found.stages = rows;
+    keep(FOUND_KEY, found);
+    stopRace("Finished.");
+    await count("site", inputs.corpus.name, () => ({ corpus, text }), !found.followers.own);
+  } catch (error) {
+    stopRace(errorNote(error));
+  }
+}
+
+async function count(whose, name, read, isShown = true) {
+  const say = (content) => isShown && fill(part("followers"), content);
+  say(faint("Counting…"));
+  try {
+    const texts = await read();
+    const job = inWorker(worker, { job: "countFollowers", wasm, ...texts });
+    if (isShown) {
+      counting?.stop();
+      counting = job;
+    }
+    const answer = await job.finished;
+    const size_mb = (answer.countedShare * new Blob([texts.corpus]).size) / 1e6;
+    const labels = { corpus: name, tokenizer: inputs.tokenizer.name, size_mb };
+    found.followers[whose] = answer.rows.map((row) => ({ ...labels, ...row, source: SOURCE }));
+    if (isShown) found.shown = [name, answer];
+    keep(FOUND_KEY, found);
+    say(followerResults(name, answer, colours));
+    if (!racing) showOutcomes();
+  } catch (error) {
+    say(errorNote(new Error(`${name} was not counted. ${error.message}`)));
+  }
+}
+
+function countFiles([file, ...others]) {
+  if (!file || racing) return;
+  count("own", file.name, async () => {
+    if (others.length) throw new Error("Drop one file at a time.");
+    return { corpus: await textOfFile(file) };
+  });
+}
+
+function download(event) {
+  event.preventDefault();
+  const name = part("name").value.trim();
+  if (!name) {
+    fill(part("saved"), errorNote(new Error("Give a name first, so that the room can tell the files apart.")));
+    part("name").focus();
+    return;
+  }
+  const guessed = predictions([1, 2, 3, 4, 5]);
+  if (!guessed) {
+    fill(part("saved"), "Nothing was saved: one of your predictions needs mending.");
+    return;
+  }
+  const file = {
+    format: "workbench-hand-in",
+    version: 1,
+    name,
+    saved: new Date().toISOString(),
+    measured_in: "browser",
+    predictions: Object.fromEntries(Object.entries(guessed).filter(([, guess]) => guess !== null)),
+    machine: describeMachine(part("device").value.trim(), found.clockMs),
+    inputs,
+    code: setup.code,
+    stages: found.stages,
+    followers: Object.values(found.followers).flat(),
+  };
+  const link = document.createElement("a");
+  link.href = URL.createObjectURL(new Blob([JSON.stringify(file, null, 1)], { type: "application/json" }));
+  link.download = `${["hand-in", ...(name.match(/[\p{L}\p{N}]+/gu) ?? [])].join("-").slice(0, 60)}.json`;
+  link.click();
+  fill(part("saved"), `Saved as ${link.download}.`, !file.stages.length && " It has no timings: no race has finished.");
+}
+
+part("start").addEventListener("click", () => (racing ? stopRace("Stopped.") : startRace()));
+part("afresh").addEventListener("click", () => {
+  found = nothingFound();
+  keep(FOUND_KEY, found);
+  fill(part("followers"));
+  stopRace("");
+  part("exercise-3").focus();
+});
+part("sample").addEventListener("click", () => count("site", inputs.corpus.name, () => ({ corpus, text })));
+part("file").addEventListener("change", ({ target }) => {
+  countFiles(target.files);
+  target.value = "";
+});
+part("hand-in").addEventListener("submit", download);
+document.addEventListener("input", () => keep(TYPED_KEY, Object.fromEntries(fields.map(({ id, value }) => [id, value]))));
+document.addEventListener("dragover", (event) => event.preventDefault());
+document.addEventListener("drop", (event) => {
+  if (!event.dataTransfer.files.length) return;
+  event.preventDefault();
+  countFiles(event.dataTransfer.files);
+});
+document.addEventListener("visibilitychange", () => {
+  if (racing && document.hidden) stopRace("Stopped, because browsers slow a page that is out of sight.");
+});
+
+withStorage(restore);
+if (found.shown) fill(part("followers"), followerResults(...found.shown, colours));
+dim(part("start"), false);
+stopRace("");

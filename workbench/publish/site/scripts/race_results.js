@@ -5,11 +5,11 @@ import { badge, bar, counted, div, faint, number, percent, stageLabel, whole } f
 const BINS = [[1, 1], [2, 2], [3, 4], [5, 9], [10, 99], [100, Infinity]];
 const IN_A_BROWSER = "measured in a browser";
 
-const sumOf = (rows, of) => rows.reduce((sum, row) => sum + of(row), 0);
+export const sumOf = (rows, of) => rows.reduce((sum, row) => sum + of(row), 0);
 const tiles = (values) => div("tiles", values.map(([amount, label]) => div("tile", div("amount", amount), faint(label))));
 const barRow = (label, share, colour, words) => [div("unbroken", label), div("lane", bar(share, colour)), div("figures", words)];
 
-function median(values) {
+export function median(values) {
   const sorted = [...values].sort((a, b) => a - b);
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
 }

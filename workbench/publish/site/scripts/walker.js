@@ -23,17 +23,7 @@ export class Walker {
     const dynamic = earlier.length > 1;
     if (dynamic) engine.buildDynamic(earlier, settings.limits);
     this.last = { ids, dynamic };
-    const passes = [];
-    engine.withDrafter("precheck", { ...settings, dynamic }, (drafter) => {
-      engine.append(drafter, ids.subarray(0, 1));
-      for (let start = 1; start < ids.length; ) {
-        const draft = engine.draft(drafter, settings.length);
-        const accepted = [...draft, null].findIndex((token, at) => token !== ids[start + at]);
-        passes.push({ start, draft, accepted });
-        engine.append(drafter, ids.subarray(start, start + accepted + 1));
-        start += accepted + 1;
-      }
-    });
+    const passes = engine.passes(ids, 1, { ...settings, dynamic });
     const spelt = words.spelt([...ids, ...passes.flatMap(({ draft }) => draft)]);
     const cut = all.length > ids.length || settings.text.length > mostCharacters;
     return { ids: [...ids], passes, spelt, dynamic, cut };
