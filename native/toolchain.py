@@ -26,7 +26,7 @@ EXTENSION = "core/_native.abi3.so"
 FLAGS = ["-std=c11", "-O3", "-D_DEFAULT_SOURCE", "-D_DARWIN_C_SOURCE", "-pthread"]
 WARNINGS = ["-Wall", "-Wextra", "-Wshadow", "-Wstrict-prototypes", "-Werror"]
 # Folders whose programs are compiled on demand, apart from the library.
-STANDALONE = {"tests", "fuzz", "probe", "web"}
+STANDALONE = {"tests", "fuzz", "probe", "serve", "web"}
 
 
 class BuildError(RuntimeError):

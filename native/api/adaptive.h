@@ -8,6 +8,8 @@
 #define WB_ADAPTIVE_MAX_BATCH 129
 #define WB_ADAPTIVE_SORTS 256
 #define WB_ADAPTIVE_QUOTED 4
+#define WB_ADAPTIVE_SPELLED 256
+#define WB_ADAPTIVE_RATE_MILLIONTHS 3000 /* the usual learning rate */
 
 typedef enum {
     WB_SHAPE_UNKNOWN,
@@ -37,6 +39,24 @@ typedef struct {
     uint8_t brackets; /* a bit for each sort of bracket or quote that it opens or closes */
 } wb_word;
 
+/* Some pieces of text, end to end. Piece i stops before `bytes[ends[i]]`. */
+typedef struct {
+    const char *bytes;
+    const uint32_t *ends;
+    size_t count;
+} wb_pieces;
+
+/* A word for each piece of the vocabulary, with nothing yet in `quoted`. The `named` pieces have
+ * weights of their own, and the `sample` tells which tokens are common. */
+wb_status wb_describe_words(const wb_pieces *vocabulary, const wb_pieces *named,
+                            const int32_t *sample, size_t sample_length, wb_word *words,
+                            wb_job *job);
+/* Writes a digit, and then a sign as a JSON string spells it. The tokens after the digit's go in
+ * `quoted`; alone, some tokenizers would put a space first. Returns 0 for a piece that needs none.
+ */
+int wb_quoted_spelling(const wb_pieces *vocabulary, const wb_word *words,
+                       char spelled[WB_ADAPTIVE_SPELLED], int32_t token);
+
 /* What is known before any request: a word for each token, and the counts of a sample text.
  * It never changes, so any number of drafters may share it. It must outlive them. */
 typedef struct wb_adaptive_primer wb_adaptive_primer;
@@ -51,7 +71,8 @@ typedef struct {
     int batches;     /* the curve covers passes of 1 to this many tokens */
     int depth_count; /* and this many depths */
     int replays;     /* the model cannot roll back, so a rejection costs a second pass */
-    float checkpoint_ms, restore_ms;
+    int snapshots;   /* but it can undo a draft of up to this many tokens */
+    float resize_ms, checkpoint_ms, restore_ms;
     const wb_adaptive_primer *primer; /* may be NULL */
 } wb_adaptive_settings;
 

@@ -172,3 +172,15 @@ def test_only_real_answers_are_remembered(tiny, tmp_path):
     assert not file.exists()
     said = [wb.generate(text, drafter=drafter, **options).token_ids for text in ("hi", "ho")]
     assert memory.read_answers(file, None).tolist() == [*said[0], *said[1]]
+
+
+def test_an_agents_history_is_kept_once_and_can_still_be_copied_from():
+    text = np.random.default_rng(0).integers(30_000, size=60_000).tolist()
+    with Adaptive(GENTLE) as drafter:
+        for call in range(12):
+            drafter.append([*text[: 48_000 + 1000 * call], *text[call * 100 :][:20]])
+            assert drafter.guesses(5)[0] == text[call * 100 + 20 :][:5]
+            drafter.merge()
+            if call == 0:
+                first = drafter.cache_bytes
+        assert drafter.cache_bytes - first < 2e6  # each whole prompt would add 1 MB

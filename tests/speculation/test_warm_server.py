@@ -21,7 +21,7 @@ import workbench as wb
 from tests.speculation.fakes import GENTLE, drafts, transcript
 from tests.support import program
 from workbench.core.errors import InputError
-from workbench.models.server.program import build
+from workbench.models.server.program import Program
 from workbench.speculation.advisor.candidates import Entrants
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs.loop import Run
@@ -250,7 +250,7 @@ def test_counts_match_a_running_llama_server(name, settings, tiny):
     drafter = wb.drafter(name, state="server", **settings)
     texts, theirs = served(tiny(), drafter, 1)
     assert sum(accepted for _, accepted in theirs) > 50
-    assert theirs == counts(drafter, texts, older=build().up_to_b9222)
+    assert theirs == counts(drafter, texts, older=Program().build.up_to_b9222)
 
 
 def cache_by_the_rules(texts, older, tie):
@@ -294,4 +294,4 @@ def test_cache_agrees_with_a_slow_model(older):
 def test_a_running_servers_cache_differs_from_that_model_only_in_ties(tiny):
     """Ours go to the lowest id. The server's follow its hash table, here to the newest follower."""
     texts, theirs = served(tiny(), wb.drafter("ngram-cache"), 1, "-np 1")
-    assert theirs == cache_by_the_rules(texts, build().up_to_b9222, itemgetter(-1))
+    assert theirs == cache_by_the_rules(texts, Program().build.up_to_b9222, itemgetter(-1))

@@ -2,22 +2,37 @@
  * notes.h) and from counts (place.h, counts.h), estimates the chance of each (chances.h,
  * network.h), and drafts as far as this machine's verify curve makes worthwhile (length.h).
  * Earlier requests stay in its history as more to copy from, and their answers in its counts. */
+#include "drafters/adaptive/adaptive.h"
+
 #include "drafters/adaptive/chances.h"
 #include "drafters/adaptive/length.h"
 
-enum { MAX_DEPTHS = 64, MAX_REMEMBERED = 1 << 20, COUNTED_PROMPT = 2048 };
+enum { MAX_DEPTHS = 64, MAX_RECALLED = 1 << 20, COUNTED_PROMPT = 2048 };
+/* The index finds little that lies further back than this, unless a prompt is that long itself. */
+enum { LONGEST_HISTORY = 1 << 18, WITHIN_REACH = 1 << 15, BLOCK = 512 };
 /* A run less likely than this cannot change the choice of length. */
 #define NEGLIGIBLE_CHANCE 0.02f
 
 typedef struct {
-    history history;
     int batches, depth_count;
     float depths[MAX_DEPTHS], pass_ms[MAX_DEPTHS][WB_ADAPTIVE_MAX_BATCH];
     rollback undo;
-    float learning_rate;
+} prices;
+
+/* What every answer teaches. */
+typedef struct {
+    float rate;
     network net;
-    evidence from;
     counts remembered; /* takes over as the background from the first answer on */
+} learning;
+
+typedef struct {
+    history history;
+    prices prices;
+    learning own, *learnt; /* drafters that work side by side use the first one's */
+    evidence from;
+    uint32_t blocks[1 << BUCKET_BITS]; /* where a block of a prompt ends in the history */
+    long last_length;                  /* of the request before; a long prompt comes in slices */
     standpoint at;
     guesses next, later; /* for the token after the history, and for those after that */
     bool next_is_made;
@@ -31,13 +46,12 @@ static wb_status extend_history(adaptive *d, const int32_t *tokens, size_t count
 
 /* Drafting and learning both need these, and whichever comes first makes them. */
 static const guesses *next_guesses(adaptive *d, long end) {
-    if (!d->next_is_made) make_guesses(&d->next, &d->net, &d->from, &d->at, end);
+    if (!d->next_is_made) make_guesses(&d->next, &d->learnt->net, &d->from, &d->at, end);
     d->next_is_made = true;
     return &d->next;
 }
 
-static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t count) {
-    adaptive *d = (adaptive *)self;
+static wb_status take_in(adaptive *d, const int32_t *tokens, size_t count) {
     long position = d->history.length;
     TRY(extend_history(d, tokens, count));
     for (; position < d->history.length; position++) {
@@ -45,7 +59,7 @@ static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t c
         standpoint before = d->at;
         if (d->history.begun) {
             const guesses *made = next_guesses(d, position);
-            learn(&d->net, made, token, d->learning_rate);
+            learn(&d->learnt->net, made, token, d->learnt->rate);
             move_on(&d->at, &d->from, &made->found, token,
                     made->best && made->best->token == token);
             d->next_is_made = false;
@@ -57,6 +71,29 @@ static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t c
     return WB_OK;
 }
 
+/* Whether an earlier request left this block where the index can still find it. */
+static bool holds(const adaptive *d, const int32_t *block, long end, long prompt_length) {
+    return end >= BLOCK && end <= d->from.request_start &&
+           d->history.length - end <= 2 * prompt_length + WITHIN_REACH &&
+           !memcmp(d->history.tokens + end - BLOCK, block, BLOCK * sizeof *block);
+}
+
+/* An agent sends its whole history at every call, so blocks that are there already are left out.
+ * The end of a prompt never is: guessing starts from it. */
+static wb_status append_tokens(wb_drafter *self, const int32_t *tokens, size_t count) {
+    adaptive *d = (adaptive *)self;
+    long before = (long)self->appended, length = before + (long)count;
+    size_t at = 0;
+    for (; !d->history.begun && at + BLOCK + COUNTED_PROMPT <= count; at += BLOCK) {
+        size_t bucket = bucket_of(tokens + at, 16) + (before + at) / BLOCK;
+        uint32_t *end = &d->blocks[bucket % (1 << BUCKET_BITS)];
+        if (holds(d, tokens + at, *end, larger(length, d->last_length))) continue;
+        TRY(take_in(d, tokens + at, BLOCK));
+        *end = (uint32_t)d->history.length;
+    }
+    return take_in(d, tokens + at, count - at);
+}
+
 /* The first draft ends the prompt. All of that can be copied from, but only its end is counted:
  * an agent's prompt is a hundred times as long as its answer, and counting is the slow part. */
 static wb_status begin_answer(adaptive *d) {
@@ -64,6 +101,7 @@ static wb_status begin_answer(adaptive *d) {
     long start = larger(d->from.request_start, d->history.length - COUNTED_PROMPT);
     d->from.output_start = d->history.length - 1;
     d->history.begun = true;
+    if (d->learnt->remembered.size) d->from.background = &d->learnt->remembered;
     wb_status status =
         counts_add_text(&d->from.request, &d->from.known, &d->at.place, d->history.tokens + start,
                         (size_t)(d->history.length - start));
@@ -80,7 +118,7 @@ static int guess_ahead(adaptive *d, float *chances, int most, const float *pass_
     int count = 0;
     while (count < most) {
         long end = d->history.length + count;
-        if (count) make_guesses(&d->later, &d->net, &d->from, &ahead, end);
+        if (count) make_guesses(&d->later, &d->learnt->net, &d->from, &ahead, end);
         const guesses *made = count ? &d->later : next_guesses(d, end);
         if (!made->best) break;
         d->history.tokens[end] = made->best->token;
@@ -94,26 +132,26 @@ static int guess_ahead(adaptive *d, float *chances, int most, const float *pass_
 }
 
 /* The curve at the present depth: between two measured ones, or else the nearest. */
-static void current_costs(const adaptive *d, float *pass_ms) {
-    float depth = (float)d->history.base.appended, share = 0;
+static void prices_at(const prices *p, float depth, float *pass_ms) {
+    float share = 0;
     int low = 0;
-    while (low + 1 < d->depth_count && d->depths[low + 1] <= depth) low++;
-    int high = (int)smaller(low + 1, d->depth_count - 1);
-    if (high > low && depth > d->depths[low])
-        share = (depth - d->depths[low]) / (d->depths[high] - d->depths[low]);
-    for (int k = 0; k < d->batches; k++)
-        pass_ms[k] = (1 - share) * d->pass_ms[low][k] + share * d->pass_ms[high][k];
+    while (low + 1 < p->depth_count && p->depths[low + 1] <= depth) low++;
+    int high = (int)smaller(low + 1, p->depth_count - 1);
+    if (high > low && depth > p->depths[low])
+        share = (depth - p->depths[low]) / (p->depths[high] - p->depths[low]);
+    for (int k = 0; k < p->batches; k++)
+        pass_ms[k] = (1 - share) * p->pass_ms[low][k] + share * p->pass_ms[high][k];
 }
 
 static int draft_tokens(wb_drafter *self, int32_t *draft, int most) {
     adaptive *d = (adaptive *)self;
     float chances[MAX_GUESSES], pass_ms[WB_ADAPTIVE_MAX_BATCH];
-    most = (int)smaller(most, d->batches - 1);
+    most = (int)smaller(most, d->prices.batches - 1);
     if (begin_answer(d) != WB_OK) return -1;
-    current_costs(d, pass_ms);
+    prices_at(&d->prices, (float)self->appended, pass_ms);
     int count = guess_ahead(d, chances, 2 * (most + 1), pass_ms, most);
     if (count == 0) return no_draft(&d->history, "the last token has not occurred before");
-    int length = best_length(chances, count, pass_ms, most, &d->undo);
+    int length = best_length(chances, count, pass_ms, most, &d->prices.undo);
     const char *reason = length == most ? "the draft reached the longest allowed"
                          : length == 0 ? "the best guess is too unlikely to repay verifying it"
                                        : "a longer draft would cost more than it is likely to save";
@@ -122,11 +160,11 @@ static int draft_tokens(wb_drafter *self, int32_t *draft, int most) {
 
 /* Adds the history from `start` on to the background. */
 static wb_status remember(adaptive *d, long start) {
-    const counts *so_far = d->from.background;
-    if (so_far != &d->remembered && so_far->size)
-        TRY(counts_copy(&d->remembered, so_far, so_far->size));
-    d->from.background = &d->remembered;
-    return counts_add_text(&d->remembered, &d->from.known, &(place){0}, d->history.tokens + start,
+    const counts *sample = d->from.background;
+    counts *remembered = &d->learnt->remembered;
+    /* At its full size from the start, so that a server's memory does not creep up. */
+    if (!remembered->size) TRY(counts_copy(remembered, sample, MOST_SLOTS));
+    return counts_add_text(remembered, &d->from.known, &(place){0}, d->history.tokens + start,
                            (size_t)(d->history.length - start));
 }
 
@@ -138,7 +176,8 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
     free(d->from.request.slots);
     d->from.request = (counts){0};
     memset(&d->from.notes, 0, sizeof d->from.notes);
-    if (d->history.length > MAX_REMEMBERED) {
+    d->last_length = (long)self->appended;
+    if (d->last_length && d->history.length > LONGEST_HISTORY + 3 * d->last_length) {
         memset(d->from.index.latest, 0, sizeof d->from.index.latest);
         TRY(history_merge(self, job));
     }
@@ -149,7 +188,7 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
 static size_t count_bytes(const wb_drafter *self) {
     const adaptive *d = (const adaptive *)self;
     size_t index = d->from.index.capacity * (sizeof(source_links) + sizeof(int32_t));
-    size_t tallies = (d->from.request.size + d->remembered.size) * sizeof(tally);
+    size_t tallies = (d->from.request.size + d->own.remembered.size) * sizeof(tally);
     return sizeof *d + history_bytes(self) + index + tallies;
 }
 
@@ -158,7 +197,7 @@ static void destroy(wb_drafter *self) {
     free(d->from.index.links);
     free(d->from.index.folded);
     free(d->from.request.slots);
-    free(d->remembered.slots);
+    free(d->own.remembered.slots);
     native_close(&d->from.corpus);
     history_destroy(self);
 }
@@ -195,18 +234,40 @@ wb_status wb_adaptive_new(const wb_adaptive_settings *settings, const float *dep
     const wb_adaptive_primer *primer = settings->primer ? settings->primer : &NO_PRIMER;
     d->from.known = primer->known;
     d->from.background = &primer->sample;
-    d->learning_rate = settings->learning_rate;
-    d->batches = settings->batches;
-    d->depth_count = settings->depth_count;
-    d->undo = (rollback){settings->replays, settings->checkpoint_ms, settings->restore_ms};
     d->at.trail = new_trail();
-    memcpy(&d->net, settings->weights, sizeof settings->weights);
-    for (int i = 0; i < settings->depth_count; i++) {
-        d->depths[i] = depths[i];
-        memcpy(d->pass_ms[i], pass_ms + i * settings->batches, settings->batches * sizeof *pass_ms);
+    d->learnt = &d->own;
+    d->own.rate = settings->learning_rate;
+    memcpy(&d->own.net, settings->weights, sizeof settings->weights);
+    prices *p = &d->prices;
+    p->batches = settings->batches;
+    p->depth_count = settings->depth_count;
+    p->undo = (rollback){settings->replays, settings->snapshots, settings->checkpoint_ms,
+                         settings->restore_ms};
+    for (int i = 0; i < p->depth_count; i++) {
+        p->depths[i] = depths[i];
+        price_drafts(p->pass_ms[i], pass_ms + i * p->batches, p->batches, settings->resize_ms);
     }
     *out = &d->history.base;
     return WB_OK;
+}
+
+wb_drafter *adaptive_beside(wb_drafter *first) {
+    const adaptive *model = (adaptive *)first;
+    adaptive *d = history_new(sizeof *d, &OPS);
+    if (!d) return NULL;
+    d->from.known = model->from.known;
+    d->from.background = model->from.background;
+    d->at.trail = new_trail();
+    d->learnt = model->learnt;
+    d->prices = model->prices;
+    return &d->history.base;
+}
+
+void adaptive_set_prices(wb_drafter *drafter, const float *pass_ms, int batches) {
+    prices *p = &((adaptive *)drafter)->prices;
+    p->batches = batches;
+    p->depth_count = 1;
+    memcpy(p->pass_ms[0], pass_ms, batches * sizeof *pass_ms);
 }
 
 static wb_status check_adaptive(const wb_drafter *drafter, wb_job *job) {
@@ -228,9 +289,9 @@ wb_status wb_adaptive_recall(wb_drafter *drafter, const int32_t *tokens, size_t 
                              wb_job *job) {
     TRY(check_adaptive(drafter, job));
     TRY(wb_check_tokens(tokens, count, job));
-    if (drafter->appended || count > MAX_REMEMBERED)
+    if (drafter->appended || count > MAX_RECALLED)
         return wb_fail(job, WB_BAD_INPUT, "recall at most %d tokens, and between requests",
-                       MAX_REMEMBERED);
+                       MAX_RECALLED);
     if (count == 0) return WB_OK;
     adaptive *d = (adaptive *)drafter;
     wb_status status = extend_history(d, tokens, count);
@@ -255,12 +316,12 @@ wb_status wb_adaptive_guesses(wb_drafter *drafter, int32_t *tokens, float *chanc
 
 wb_status wb_adaptive_weights(const wb_drafter *drafter, float *weights, wb_job *job) {
     TRY(check_adaptive(drafter, job));
-    memcpy(weights, &((const adaptive *)drafter)->net, sizeof(network));
+    memcpy(weights, &((const adaptive *)drafter)->learnt->net, sizeof(network));
     return WB_OK;
 }
 
 wb_status wb_adaptive_set_weights(wb_drafter *drafter, const float *weights, wb_job *job) {
     TRY(check_adaptive(drafter, job));
-    memcpy(&((adaptive *)drafter)->net, weights, sizeof(network));
+    memcpy(&((adaptive *)drafter)->learnt->net, weights, sizeof(network));
     return WB_OK;
 }

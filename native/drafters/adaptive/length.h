@@ -9,6 +9,8 @@
  * It is k + 1 because a pass also yields the token after its draft. Nothing is assumed about the
  * shape of the curve, so steps and cliffs are handled like any other cost. */
 #pragma once
+#include <math.h>
+
 #include "api/adaptive.h"
 #include "drafters/history.h"
 
@@ -18,8 +20,20 @@ enum { MAX_GUESSES = 2 * WB_ADAPTIVE_MAX_BATCH };
 /* What a model that cannot roll back pays besides its passes. */
 typedef struct {
     bool replays;
+    int snapshots; /* a draft no longer than this is undone for nothing */
     float checkpoint_ms, restore_ms;
 } rollback;
+
+/* Choosing the best of many uncertain estimates favours the lucky ones, so a draft must repay this
+ * much more than its measured extra cost. It keeps text with little copying from losing. */
+#define CAUTION 0.07f
+
+/* About half of all drafts are followed by a plain pass, which then pays for the change of size. */
+static inline void price_drafts(float *prices, const float *pass_ms, int batches, float resize_ms) {
+    prices[0] = pass_ms[0];
+    for (int k = 1; k < batches; k++)
+        prices[k] = pass_ms[k] + CAUTION * fmaxf(pass_ms[k] - pass_ms[0], 0) + resize_ms / 2;
+}
 
 /* How likely `count` guesses must be for any more to repay their cost, even if those all held. */
 static inline float chance_to_go_on(const float *pass_ms, int count, int most) {
@@ -42,7 +56,7 @@ static inline int best_length(const float *chances, int count, const float *pass
         for (int k = 0; k <= most && i + k <= count; k++) {
             float chance = i + k < count ? chances[i + k] : 0;
             float expected = pass_ms[k] + (chance > 0 ? held * chance * time[i + k + 1] : 0);
-            if (undo->replays && k > 0) expected += undo->checkpoint_ms + replay_ms;
+            if (undo->replays && k > undo->snapshots) expected += undo->checkpoint_ms + replay_ms;
             if (k == 0 || expected < time[i]) {
                 time[i] = expected;
                 length = k;

@@ -23,10 +23,7 @@ from workbench.text.tokenizers import Tokenizer
 WEIGHTS: int = lib.WB_ADAPTIVE_WEIGHTS
 LONGEST_DRAFT: int = lib.WB_ADAPTIVE_MAX_BATCH - 1
 WEIGHTS_FILE = paths.DATA / "workloads" / "adaptive.json"
-LEARNING_RATE = 0.003
-# Choosing the best of many uncertain estimates favours the lucky ones, so a draft must repay
-# this much more than its measured extra cost. It keeps text with little copying from losing.
-_CAUTION = 0.07
+LEARNING_RATE: float = lib.WB_ADAPTIVE_RATE_MILLIONTHS / 1e6
 # All of a memory is counted, once. Every new drafter indexes this much of it to copy from.
 _COPIED_FROM_MEMORY = 1 << 16
 
@@ -55,14 +52,12 @@ class Adaptive(NativeDrafter):
     ) -> None:
         weights, pieces = start or fitted()
         costs = np.array(curve.pass_ms, np.float32)[:, : LONGEST_DRAFT + 1].copy()
-        costs += _CAUTION * np.maximum(costs - costs[:, :1], 0)
-        # About half of all drafts are followed by a plain pass, which then pays for the change.
-        costs[:, 1:] += curve.resize_ms / 2
         fields = {
             "learning_rate": learning_rate,
             "batches": costs.shape[1],
             "depth_count": costs.shape[0],
             "replays": curve.replays,
+            "resize_ms": curve.resize_ms,
             "checkpoint_ms": curve.checkpoint_ms,
             "restore_ms": curve.restore_ms,
         }

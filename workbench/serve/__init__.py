@@ -1,0 +1,1 @@
+"""llama-server with our drafter in it: building the program, and its command line."""
