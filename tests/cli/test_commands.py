@@ -8,6 +8,8 @@ import pytest
 
 from tests.chats.chat_files import chat, lines
 from tests.support import run_cli, run_cli_process
+from workbench.cli import _application
+from workbench.cli.output import with_flags
 
 LINE = "the tide turns at noon, and the boats come home"
 
@@ -62,3 +64,19 @@ def test_warnings_stay_out_of_the_json(tmp_path, small):
     assert done.returncode == 0, done.stderr
     assert "warning: Left out log.jsonl, line 2" in done.stderr
     assert json.loads(done.stdout)[0]["reading"]["logged_answers"] == 1
+
+
+@pytest.mark.parametrize(
+    ("in_python", "in_the_shell"),
+    [
+        ('Take it as it is, with reading="exact".', "Take it as it is, with --reading exact."),
+        (
+            "max_tokens must be a number. Leave out model=.",
+            "--max-tokens must be a number. Leave out --model.",
+        ),
+        ("memory_mb must be 1 or more", "--memory must be 1 or more"),
+        ("No file a/max_tokens, max_tokens.txt or some_name; ctx = 5 and ctx=5", None),
+    ],
+)
+def test_the_shell_spells_an_argument_as_its_flag(in_python, in_the_shell):
+    assert with_flags(in_python, _application()) == (in_the_shell or in_python)

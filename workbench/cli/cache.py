@@ -26,7 +26,7 @@ def build(
     corpus: Annotated[str, typer.Argument(help=options.CORPUS_HELP)],
     output: Output,
     format: Annotated[str, _FORMAT] = "llama",
-    memory: Memory = None,
+    memory_mb: Memory = None,
     threads: Annotated[int | None, typer.Option(help="Cores to use.", show_default="all")] = None,
     tokenizer: options.TokenizerName = None,
     column: options.Column = None,
@@ -40,7 +40,7 @@ def build(
     source = wb.corpus(
         corpus, tokenizer=tokenizer, column=column, encoding=encoding, reading=reading
     )
-    cache = wb.build_cache(source, output, format=format, memory_mb=memory, threads=threads)
+    cache = wb.build_cache(source, output, format=format, memory_mb=memory_mb, threads=threads)
     _print(cache.facts(), as_json)
 
 
@@ -76,13 +76,13 @@ def merge(
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="The caches to add up.")],
     output: Output,
     format: Annotated[str | None, _FORMAT] = None,
-    memory: Memory = None,
+    memory_mb: Memory = None,
     as_json: options.Json = False,
 ) -> None:
     """Add up caches, as native if all are and else as llama. The output may be one of them."""
     import workbench as wb
 
-    _print(wb.merge_caches(files, output, format=format, memory_mb=memory).facts(), as_json)
+    _print(wb.merge_caches(files, output, format=format, memory_mb=memory_mb).facts(), as_json)
 
 
 def _print(facts: dict[str, Any], as_json: bool) -> None:

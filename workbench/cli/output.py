@@ -1,10 +1,35 @@
 """How the commands print."""
 
 import json
+import re
 import sys
 from typing import Any
 
+import typer
+
 from workbench.core.formats import number
+
+# How the library's messages name an argument: `column=`, `reading="exact"` or `max_tokens`.
+_ARGUMENT = re.compile(r'(?<!\S)(?:(\w+)=(?:"(\w+)")?|([a-z]+_\w+))(?=[.,;]?(?:\s|$))')
+
+
+def with_flags(message: object, app: typer.Typer) -> str:
+    """A message of the library's, with each argument that a command has spelled as its flag."""
+    flags = _flags(typer.main.get_command(app))
+
+    def spelled(found: re.Match[str]) -> str:
+        flag = flags.get(found[1] or found[3])
+        return f"{flag} {found[2] or ''}".rstrip() if flag else found[0]
+
+    return _ARGUMENT.sub(spelled, str(message))
+
+
+def _flags(command: Any) -> dict[str, str]:
+    """By the name of the parameter behind each, which should be the library's own."""
+    flags = {one.name: opt for one in command.params for opt in one.opts if opt.startswith("--")}
+    for inner in getattr(command, "commands", {}).values():
+        flags |= _flags(inner)
+    return flags
 
 
 def print_aside(line: str) -> None:

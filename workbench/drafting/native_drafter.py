@@ -33,7 +33,7 @@ class NativeDrafter:
 
     def draft(self, length: int = 8) -> list[int]:
         """Guesses at most `length` next tokens."""
-        ids = np.empty(whole_number("The draft length", length, 0, MAX_DRAFT), np.int32)
+        ids = np.empty(whole_number("length", length, 0, MAX_DRAFT), np.int32)
         drafted = new("int *")
         call(lib.wb_drafter_draft, self._handle, ids, len(ids), drafted)
         return ids[: drafted[0]].tolist()

@@ -34,7 +34,7 @@ class Tracer:
         are the draft, by `position`. A history of fewer than two tokens gives no rows.
         """
         ids = as_token_ids(history)
-        most = whole_number("The draft length", length, 0, MAX_DRAFT)
+        most = whole_number("length", length, 0, MAX_DRAFT)
         given = (self._handle, native_limits(limits), ids, len(ids), most)
         rows, count = np.empty(0, _ROW), new("size_t *", 1 << 14)
         while count[0] > len(rows):

@@ -46,8 +46,8 @@ class Budget:
         memory_mb = DEFAULT_MEMORY_MB if memory_mb is None else memory_mb
         threads = min(usable_cpus(), most_threads) if threads is None else threads
         return cls(
-            whole_number("The memory in MB", memory_mb, 1, _MOST_MEMORY_MB),
-            whole_number("The number of threads", threads, 1, most_threads),
+            whole_number("memory_mb", memory_mb, 1, _MOST_MEMORY_MB),
+            whole_number("threads", threads, 1, most_threads),
         )
 
     @property
