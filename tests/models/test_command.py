@@ -209,6 +209,16 @@ def test_a_trace_gives_each_pass_and_the_prompts_cost(session_of):
     )
 
 
+def test_a_hybrids_second_pass_is_traced_with_its_first(session_of, tiny_models):
+    flags = "--spec-type ngram-simple --spec-ngram-simple-size-n 2 --spec-ngram-simple-size-m 3"
+    answer = b"xone two thxeezone twa three four, q!"
+    grammar = "root ::= " + " ".join(f"<[{token}]>" for token in answer)
+    with session_of(model=tiny_models["qwen35"].path).serve(200, flags) as server:
+        done = server.trace(PROMPT, len(answer), grammar=grammar)
+    assert any(one.accepted < one.drafted for one in done.passes)
+    assert sum(one.emitted for one in done.passes) == len(answer) - 1
+
+
 @pytest.mark.parametrize("head", ["inside", "alone"])
 def test_a_head_drafts(session_of, home, head):
     if head == "alone":

@@ -8,6 +8,7 @@ from tests.models import tiny
 from tests.support import program
 from workbench.core.errors import InputError
 from workbench.core.provenance import Provenance
+from workbench.models import llama_bench
 from workbench.models.generation import GENERATION_SCHEMA
 
 GENERATION = {
@@ -91,3 +92,18 @@ def test_the_real_programs_output(tmp_path):
     command = [program("llama-bench"), "-m", model, *"-p 4 -n 2 -r 2 -t 1 -o json".split()]  # noqa: SIM905
     frame = imported(tmp_path, subprocess.check_output(command, text=True))
     assert frame.select("model", "tokens").rows() == [("tiny", 2)] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "flags", "depths"),
+    [
+        ("llama-bench", "-p 2,4 -n 2 -d 0,8 -r 1", (0, 8)),
+        ("llama-bench", "-p 8 -n 0 -ub 1,2,4 -r 1 -o csv", (0,)),
+        ("llama-batched-bench", "-c 256 -npp 8 -ntg 4 -npl 1,2,4", (8,)),
+    ],
+)
+def test_the_real_programs_tables_give_every_size(tiny_models, name, flags, depths):
+    command = [program(name), "-m", tiny_models["llama"].path, "-t", "1", *flags.split()]
+    output = subprocess.check_output(command, text=True, stderr=subprocess.STDOUT)
+    passes = llama_bench.passes_by_depth(llama_bench.parse(output, name), name)
+    assert {depth: set(sizes) for depth, sizes in passes.items()} == {d: {1, 2, 4} for d in depths}

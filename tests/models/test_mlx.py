@@ -7,6 +7,8 @@ import workbench as wb
 from tests.models.tiny_mlx import KINDS, write_model
 from workbench.core.errors import InputError, WorkbenchWarning
 from workbench.models import engines
+from workbench.models.measure_curve import measure_curve
+from workbench.models.session import PassTimes
 
 mlx_lm = pytest.importorskip("mlx_lm")
 
@@ -58,3 +60,23 @@ def test_an_architecture_that_is_not_converted_goes_to_mlx(folders):
     with pytest.warns(WorkbenchWarning, match="MLX ignores threads"):
         assert engines.session_for(folders["mamba"], {"threads": 1}).name == "mlx"
     assert wb.model(folders["mamba"]).format == "mlx"
+
+
+def test_a_curve_knows_the_head_start_of_mlx_lms_own_loop(folders, monkeypatch):
+    with engines.session_for(folders["llama"], {"engine": "mlx"}).load(32) as session:
+        assert 0 < session.overlap() <= 1 and session.position == 0
+        monkeypatch.setattr(session, "generation_ms", lambda _: 8.8)
+        monkeypatch.setattr(session, "time_passes", lambda sizes: PassTimes([10.0] * len(sizes)))
+        assert measure_curve(session, [8], 2, 1).overlap == pytest.approx(0.88)
+
+
+def test_freed_buffers_do_not_pile_up(folders, monkeypatch):
+    import mlx.core as mx
+
+    monkeypatch.setattr("workbench.models.mlx.session._EMPTY_POOL_EVERY", 8)
+    with engines.session_for(folders["llama"], {"engine": "mlx"}).load(16) as session:
+        mx.eval(mx.arange(2**21))
+        mx.synchronize()
+        assert mx.get_cache_memory() >= 2**23
+        session.read_prompt([5] * 10)
+        assert mx.get_cache_memory() < 2**22

@@ -146,10 +146,6 @@ def environment() -> dict[str, str]:
     return kept | {"XDG_CONFIG_HOME": os.devnull, "GGML_NO_BACKTRACE": "1"}
 
 
-def build() -> Build:
-    return Program().build
-
-
 class _Identity(NamedTuple):
     words: tuple[str, ...]
     changed: int

@@ -36,11 +36,6 @@ _PLAIN_RUN, _UNSEEN = 6, 8
 _UNCONSTRAINED = {"mirostat": 0, "grammar": "", "stop": [], "cache_prompt": True}
 
 
-def placement_flags(threads: int | None, gpu_layers: int | None) -> list[str]:
-    """These two settings as llama-server takes them. One that is None is left to it."""
-    return list(ServerCommand.plain(None, threads, gpu_layers).arguments[2:])
-
-
 class ServerSession(Session):
     """Runs the user's `command`, or else a plain one for the llama-server on PATH.
 
@@ -102,8 +97,8 @@ class ServerSession(Session):
         kept = (f for f in flags if not (f.speculates or f.is_private or f.name in ignored))
         return [word for flag in kept for word in flag.typed]
 
-    def accepts(self, flags: str = "") -> bool:
-        return Program().accepts(self) if isinstance(self, str) else self.program.accepts(flags)
+    def accepts(self, flags: str) -> bool:
+        return self.program.accepts(flags)
 
     def drafts(self, named: Iterable[store.PathLike] = ()) -> list[Draft]:
         """The heads and draft models that this build runs. The command's own is among them."""
