@@ -74,7 +74,7 @@ def test_stages_show_median_and_interval_beside_the_nearest_published_size(runs)
         (21.7, 58), abs=0.05
     )
     assert theirs.x[0] == 59.73 and "50 MB" in figure.layout.title.subtitle.text
-    assert wb.plot.stages(runs, static_mb=0).data[3].x[0] == 8.54
+    assert wb.plot.stages(runs, static_mb=0).data[2].x[0] == 8.54
     assert wb.plot.stages().data[0].x[0] == 165.48
 
 

@@ -191,7 +191,9 @@ def head_to_head(runs: pl.DataFrame, *, metric: str = "us_per_drafted") -> Figur
     top = marks.reach(points)[1]
     for at, ratio, *highs in zip(itertools.count(), ratios, first["high"], second["high"]):
         height = min(max(highs), top)
-        figure.add_annotation(x=at, y=height, text=times(ratio), yanchor="bottom", yshift=3)
+        figure.add_annotation(
+            x=at, y=height, text=times(ratio), yanchor="bottom", yshift=3, bgcolor=colours.PAPER
+        )
     return figure.update_layout(xaxis_type="category", yaxis_range=[0, 1.15 * top], bargap=0.35)
 
 

@@ -52,7 +52,7 @@ def dot_plot(
     count, (low, high) = len(series), extent(series)
     for index, one in enumerate(series):
         shift = (index - (count - 1) / 2) * 0.84 / count
-        _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label, high)
+        _add_dots(figure, one, [stages.index(s) + shift for s in one.points["stage"]], label)
     longest = max(len(label(value)) for one in series for value in one.points["value"])
     suffix = {percentage: "%", times: "×"}.get(label, "")
     bands = []
@@ -64,14 +64,14 @@ def dot_plot(
         height=100 + len(stages) * (18 + 15 * count) + (22 * count if count > 1 else 0),
         showlegend=count > 1,
         legend={"itemclick": False, "itemdoubleclick": False},
-        margin_r=12 + 8 * longest,
-        xaxis=theme.log_axis(low, high * (high / low) ** 0.05, suffix=suffix),
+        margin_r=10 + 9 * longest,
+        xaxis=theme.log_axis(low, high, suffix=suffix),
         yaxis=marks.rows_axis(stages, highlight),
         shapes=bands,
     )
 
 
-def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label, end: float) -> None:
+def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label) -> None:
     points, hollow = series.points, series.symbol.endswith("-open")
     labels = {stage: label(value) for stage, value in points["stage", "value"].rows()}
     size, outline = (10, 2) if hollow else (13, 0)
@@ -88,16 +88,10 @@ def _add_dots(figure: Figure, series: Series, rows: list[float], label: Label, e
         hoverinfo="text",
         showlegend=False,
     )
-    figure.add_scatter(
-        x=points["high"].clip(None, end).to_list(),
-        y=rows,
-        mode="text",
-        text=[f"\u00a0\u00a0\u00a0{text}" for text in labels.values()],
-        textposition="middle right",
-        textfont={"color": colours.MUTED if hollow else colours.INK},
-        cliponaxis=False,
-        hoverinfo="skip",
-        showlegend=False,
+    colour = colours.MUTED if hollow else colours.INK
+    figure.layout.annotations += tuple(
+        {"text": text, "y": row, "font": {"color": colour}} | marks.RIGHT_COLUMN
+        for text, row in zip(labels.values(), rows, strict=True)
     )
     key = marker | {"color": colours.MUTED}
     figure.add_trace(marks.legend_key(series.name, marker=key, mode="markers"))

@@ -19,6 +19,7 @@ from workbench.speculation.runs import speedups
 
 _STOCK = "ngram-cache, stock settings"
 _MOST_DRAFTERS = 4
+_WORTHWHILE = 1.05
 SPEEDUP = "Speed against no speculation"
 
 
@@ -74,7 +75,7 @@ def named(rows: pl.DataFrame) -> pl.DataFrame:
 def leading(rows: pl.DataFrame, key: str, merit: pl.Expr) -> tuple[pl.DataFrame, str]:
     """The rows of the few drafters with the most `merit`, and words for the choice if there is one.
 
-    The ceiling, llama.cpp's stock settings and drafters of one's own always stay.
+    The ceiling and drafters of one's own always stay.
     """
     ranked = rows.group_by(key, maintain_order=True).agg(merit=merit, kind=pl.first("drafter"))
     rivals = ranked.filter(pl.col("kind").is_in(list(BUILT_IN)), pl.col("kind") != "ceiling")
@@ -152,12 +153,13 @@ def ranking(rows: pl.DataFrame) -> Figure:
         raise InputError("This ranking has no drafter that starts cold; try at least one.")
     stock = best.filter(pl.col("label") == "ngram-cache")
     best = best.unique(["workload", "drafter"], keep="first", maintain_order=True)
-    # A drafter that leads on any workload stays, and then those that come nearest to leading.
-    real = pl.col("predicted_speedup").filter(pl.col("drafter") != "ceiling")
-    best = best.with_columns(lead=pl.col("predicted_speedup") / real.max().over("workload"))
-    best, choice = leading(best, "drafter", pl.max("lead"))
-    best = pl.concat([best.drop("lead"), stock.with_columns(drafter=pl.lit(_STOCK))])
+    # A drafter that gains the most on some workload stays, and then the best on the whole.
+    gain = pl.col("predicted_speedup")
+    most = gain.filter(pl.col("drafter") != "ceiling").max().over("workload").clip(_WORTHWHILE)
+    merit = 100 * pl.col("leads").any() + gain.log().mean()
     top = _fastest(best, "predicted_speedup")
+    best, choice = leading(best.with_columns(leads=gain >= most), "drafter", merit)
+    best = pl.concat([best.drop("leads"), stock.with_columns(drafter=pl.lit(_STOCK))])
     # The row of a setting that was run for real names that run's device, not the curve's.
     if "measured_speedup" in rows.columns:
         rows = rows.filter(pl.col("measured_speedup").is_null())

@@ -18,7 +18,13 @@ BAND = "band"  # Names a shape that is a wash of its row's colour.
 DASHES = {"measured": "solid", "published": "dash", "estimated": "dot"}
 
 # The ticks in each decade of a logarithmic axis that spans fewer than so many decades.
-_TICKS = [(0.8, (1, 1.25, 1.5, 2, 3, 4, 6, 8)), (2, (1, 2, 5)), (3, (1, 3)), (math.inf, (1,))]
+_TICKS = [
+    (0.3, (1, 1.1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9)),
+    (0.8, (1, 1.25, 1.5, 2, 3, 4, 6, 8)),
+    (2, (1, 2, 5)),
+    (3, (1, 3)),
+    (math.inf, (1,)),
+]
 _BOTTOM_LEFT = {"x": 0.01, "xref": "container", "y": 0, "yref": "container", "yanchor": "bottom"}
 _AXIS = {
     "automargin": True,

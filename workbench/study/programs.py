@@ -7,7 +7,6 @@ import sys
 import time
 from pathlib import Path
 
-from workbench.core import paths
 from workbench.core.errors import UnavailableError
 from workbench.core.host.fresh import failure_of, in_fresh_process, peak_bytes, run_program
 from workbench.corpora.corpus import Corpus
@@ -55,7 +54,7 @@ def workbench_create(tokenizer: str, text: Path, output: Path, store: Path) -> d
     """The same for `workbench cache build`, start-up included, with `store` as its cache folder."""
     command = [sys.executable, "-m", "workbench", "cache", "build", str(text), "-o", str(output)]
     command += ["--tokenizer", tokenizer, "--reading", "exact"]
-    settings = {"WORKBENCH_CACHE": str(store), "PYTHONPATH": str(paths.PACKAGE.parent)}
+    settings = {"WORKBENCH_CACHE": str(store)}
     return in_fresh_process("workbench cache build", _cost_of, command, settings)
 
 

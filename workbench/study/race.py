@@ -124,7 +124,7 @@ def model_for_tools(replay: Replay, source: ModelSource) -> Path:
         raise UnavailableError("its tools round ctx up to a multiple of 256")
     model = engines.model(source)
     if model.tokenizer.fingerprint != tokenizer.fingerprint:
-        raise UnavailableError("its tools need a --model that has this tokenizer")
+        raise UnavailableError("its tools need a model= that has this tokenizer")
     return model.path
 
 

@@ -1,20 +1,28 @@
-// A still follows its widget's output, and shows only while the widget does not. That is so once
-// the kernel has gone, and in an export, where controls would do nothing.
+// A widget's output is followed by its still: its words, this element with its figures, and their
+// picture. The still shows only while the widget does not. That is so once the kernel has gone, and
+// in an export, where controls would do nothing.
 if (!customElements.get("wb-still")) {
+  const OUTPUT = ".jp-OutputArea-child";
   document.head.appendChild(document.createElement("style")).textContent = `
-    .jp-OutputArea-child:not(:has(.wb-live)):has(+ .jp-OutputArea-child wb-still),
-    .jp-OutputArea-child:has(.wb-live) + .jp-OutputArea-child:has(wb-still) { display: none }
-    body.jp-Notebook .jp-OutputArea-child:has(wb-still) { display: table !important }
+    ${OUTPUT}:has(+ * + * wb-still:not([data-live])),
+    ${OUTPUT}:has(+ * wb-still[data-live]),
+    ${OUTPUT}:has(wb-still[data-live], wb-still:empty),
+    ${OUTPUT}:has(wb-still[data-live], wb-still:empty) + *,
     body.jp-Notebook .wb-live, #quarto-content .wb-live { display: none !important }`;
   customElements.define(
     "wb-still",
     class extends HTMLElement {
       connectedCallback() {
         const follow = () => {
-          this.content ??= this.firstElementChild;
           const widget = document.querySelector(`.${this.dataset.of}`);
-          if (widget && getComputedStyle(widget).display !== "none") this.content?.remove();
-          else if (this.content && !this.content.isConnected) this.append(this.content);
+          const live = Boolean(widget) && getComputedStyle(widget).display !== "none";
+          this.toggleAttribute("data-live", live);
+          // Taken out and not only hidden, so that nothing is drawn, or found, twice.
+          for (const part of [this, ...document.querySelectorAll(`.${this.dataset.of}-words`)]) {
+            part.content ??= part.firstElementChild;
+            if (live) part.content?.remove();
+            else if (part.content && !part.content.isConnected) part.append(part.content);
+          }
         };
         follow();
         this.timer = setInterval(follow, 100);
