@@ -22,7 +22,7 @@ from workbench.speculation.drafters.running import Target
 from workbench.speculation.runs.loop import Run
 
 pytestmark = pytest.mark.slow
-GENTLE = VerifyCurve.of("1:10,4:13,8:22,9:19,33:60")
+GENTLE = VerifyCurve.of("1:10,4:13,8:22,9:19,33:60 ms")
 VERSE = b"Row the boat, row the boat, gently down the stream.\n"
 # Random weights write random bytes, which the server would try to read as a message.
 ASCII = {"logit_bias": [[token, False] for token in range(128, 259)]}

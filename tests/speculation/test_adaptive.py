@@ -122,6 +122,7 @@ def test_earlier_answers_outlive_the_process(tokenizer, tmp_path):
     for answer in (f"So: {SAYING}", "Something else."):
         memory.keep_answer(file, tokenizer, tokenizer.encode(answer))
     assert " purple anvils".startswith(guessed(*asked, memory=file))
+    assert file.stat().st_mode & 0o777 == 0o600
 
 
 def test_a_memory_keeps_only_the_latest_answers(tokenizer, tmp_path):

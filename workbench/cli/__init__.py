@@ -1,17 +1,14 @@
 """The `workbench` command. Each module here with an `app` adds its commands to it."""
 
 import pkgutil
-import re
 import sys
 import warnings
 from importlib import import_module
 
 import typer
 
+from workbench.cli.output import with_flags
 from workbench.core.errors import WorkbenchError
-
-# The library's messages name its arguments, as in `column=` or `reading="exact"`.
-_ARGUMENT = re.compile(r'(?<= )(column|encoding|reading)=(?:"(\w+)"|(?=[\s.,]|$))')
 
 
 def _application() -> typer.Typer:
@@ -27,16 +24,13 @@ def _application() -> typer.Typer:
     return app
 
 
-def _with_flags(message: object) -> str:
-    return _ARGUMENT.sub(lambda found: f"--{found[1]} {found[2] or ''}".rstrip(), str(message))
-
-
 def main() -> None:
-    warnings.formatwarning = lambda message, *_, **__: f"warning: {_with_flags(message)}\n"
+    app = _application()
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {with_flags(message, app)}\n"
     try:
-        _application()(prog_name="workbench")
+        app(prog_name="workbench")
     except (WorkbenchError, OSError) as error:
-        print(f"error: {_with_flags(error)}", file=sys.stderr)
+        print(f"error: {with_flags(error, app)}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         print("error: Out of memory; free some or use less input.", file=sys.stderr)

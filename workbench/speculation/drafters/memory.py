@@ -63,7 +63,7 @@ def keep_answer(
     try:
         with store.locked(store.cache_dir() / "locks" / store.key_of(path)):
             tokens = np.append(read_answers(path, tokenizer), as_token_ids(answer))[-MOST_TOKENS:]
-            with store.atomic_write(path) as temporary, temporary.open("wb") as out:
+            with store.atomic_write(path, private=True) as temporary, temporary.open("wb") as out:
                 np.savez(
                     out, adaptive_memory=VERSION, fingerprint=tokenizer.fingerprint, tokens=tokens
                 )
