@@ -41,7 +41,7 @@ METHOD = """
 The advisor is given a llama-server command, SmolLM2 135M as a draft model, and short prompts of
 four kinds. Its line, its best forecasts of other types, and stock settings then run in {engine} on
 other prompts of those kinds, by the server's clock. The servers take turns at every request. One
-with no speculation writes each answer freely, and is the control; a grammar holds all the others to
+with no speculation writes each answer freely, and is the control; all the others are held to
 that answer. An error compares a setting's real speed-up with the forecast for the same answers,
 made with the advice's curve and the draft model's odds. The targets: 5% at the median and 12% at
 worst, at most three in four high, and advice within 3% of the best and never under 0.98×."""

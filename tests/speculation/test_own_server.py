@@ -3,6 +3,7 @@
 import json
 import socket
 
+import gguf
 import polars as pl
 import pytest
 
@@ -19,6 +20,14 @@ COPIES = [transcript([*TEXT[at:], 10], TEXT[at:], "copy") for at in range(3)]
 # A random model's passes take microseconds, so a decision is tested under a curve that is given.
 FLAT = [10 + size / 10 for size in range(65)]
 QUICK = {"static": None, "max_tokens": 32}
+
+
+def in_ascii(path):
+    """A random model whose answers are text, which is what a server is held to."""
+    tensors = gguf.GGUFReader(makers.tiny_llama(path), "r+").tensors
+    (output,) = [one.data for one in tensors if one.name == "output.weight"]
+    output[:32] = output[127:] = 0
+    return path
 
 
 @pytest.fixture
@@ -70,8 +79,7 @@ def test_a_line_that_speculates_is_the_baseline(line):
 
 
 def test_a_draft_model_that_is_always_right_is_measured_and_forecast_so(line, tmp_path):
-    words = line(makers.tiny_llama, "--temp", "0")
-    twin = makers.tiny_llama(tmp_path / "twin.gguf")
+    words, twin = line(in_ascii, "--temp", "0"), in_ascii(tmp_path / "twin.gguf")
     prompts = {"mine": ["one", "two"]}
     options = {"drafters": ["draft-simple"], "max_prompts": 2, **QUICK}
     advice = wb.advise(prompts, server=words, draft_models=twin, **options)

@@ -109,12 +109,11 @@ def test_the_report_needs_no_binding(served_tiny, tmp_path):
     assert "&lt;b&gt;desk" in (tmp_path / "out" / "report.html").read_text()
 
 
-@pytest.mark.parametrize(
-    "said", ["three four, one two three five, one two", "🦜 one two, one two, né 🦜"]
-)
+@pytest.mark.parametrize("said", ["three four, one two three five, one two", "🦜 né, né 🦜, né 🦜"])
 def test_a_server_held_to_a_logged_answer_drafts_as_its_replay_says(served_tiny, said):
     logged, simple = transcript(PROMPT, said.encode()), Setting.of("ngram-simple", n=2, m=3)
     logged = served.held(logged, served_tiny.model.tokenizer)
+    assert bytes(logged.answer).endswith(said[-10:].encode())
     real = run(served_tiny, [logged], {"prompt": [simple]}).row(0, named=True)
     replayed = Run(logged, wb.drafter(simple), Target()).finish().totals()
     assert real["accepted"] > 0

@@ -23,7 +23,7 @@ from workbench.speculation.runs.served import Bench, Round
 # A p-min cannot be forecast from another, so each of these takes a real run.
 P_MINS = (0.0, 0.5, 0.8)
 # For each of those runs: seconds of plain decoding, and tokens of each answer.
-_SECONDS, _TOKENS = 20, 64
+_SECONDS, _TOKENS = 14, 64
 # Without a p-min every draft is made in full, so a long one only where a long pass is cheap.
 _DEAREST_PASS, _SHORTEST, _LONGEST = 2.5, 3, 12
 # A pass of an MTP head as a share of the model's, as fitted to the M3 Pro's published rows.

@@ -3,14 +3,17 @@
 from typing import NamedTuple
 
 from workbench.chats.transcript import Transcript
+from workbench.core.settings import sized
 from workbench.models.curve import VerifyCurve
 from workbench.models.server.session import ServerSession
 from workbench.models.session import Session
 from workbench.speculation.runs import prices
-from workbench.speculation.runs.served import held, part_of
+from workbench.speculation.runs.served import held, transcript_part
 
 NOTHING = "No answer both fits the model's context and is long enough to time."
 _SHORTEST = 2  # The first token comes with the prompt.
+# Fewer tokens than this say little, so a slow model gets more time to reach them.
+_ENOUGH, _PATIENCE = 280, 10
 
 
 class Budget(NamedTuple):
@@ -33,7 +36,9 @@ def sample(
             part = held(part, session.model.tokenizer)
         if len(part.answer) < _SHORTEST or part.context >= (session.context_limit or 2**31):
             continue
-        if kept and _seconds([*kept.values(), part], curve) > budget.seconds:
+        enough = sum(len(one.answer) for one in kept.values()) >= sized(_ENOUGH, 0)
+        allowed = budget.seconds * (1 if enough else _PATIENCE)
+        if kept and _seconds([*kept.values(), part], curve) > allowed:
             break
         kept[at] = part
     return [kept[at] for at in sorted(kept)]
@@ -45,7 +50,7 @@ def _part(request: Transcript, tokens: int, place: int) -> Transcript:
     if any(span.kind == "reasoning" for span in request.spans):
         spread = (0.5 + place * 0.618) % 1  # Steps of the golden ratio cover 0 to 1 evenly.
         start = max(0, min(int(spread * len(request.answer)), len(request.answer) - tokens))
-    return part_of(request, start, start + tokens)
+    return transcript_part(request, start, start + tokens)
 
 
 def _seconds(requests: list[Transcript], curve: VerifyCurve) -> float:

@@ -59,6 +59,14 @@ class Setup:
         timed_here: bool,
     ) -> Self:
         session = model = None
+        only_prompts = log.entries == log.conversations and not any(
+            c.logged for c in log.conversations
+        )
+        if only_prompts and named is not None and source is None and not timed_here:
+            raise InputError(
+                "There are no logged answers here, only prompts. Give a log, or give model= in "
+                "place of tokenizer= to have them answered."
+            )
         if isinstance(source, ServerCommand):
             session = engines.session_to_advise(None, options, source)
         elif timed_here or log.needs_answers:

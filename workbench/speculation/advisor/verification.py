@@ -22,7 +22,7 @@ from workbench.speculation.drafters.setting import SERVE, Setting
 from workbench.speculation.runs.pinned import run_pinned
 from workbench.speculation.runs.served import Bench
 
-_BRIEF, _THOROUGH = Budget(25, 96), Budget(240, 1024)
+_BRIEF, _THOROUGH = Budget(20, 96), Budget(240, 1024)
 # A rival that is forecast this close to the leader may turn out to be faster.
 _CLOSE = 0.9
 

@@ -1,15 +1,15 @@
 """Real runs in llama-server: a server for each setting, timed by its own clock.
 
-A grammar holds every server to the recorded answer, so that all do the same work, and the work that
-was forecast. A server stays up for all the requests in their order, as a user's would. It never
-gets one twice, since it could then copy its own answer.
+Every server is held to the recorded answer, so that all do the same work, and the work that was
+forecast. A server stays up for all the requests in their order, as a user's would. It never gets
+one twice, since it could then copy its own answer.
 """
 
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import takewhile
 
 import polars as pl
 
@@ -25,32 +25,57 @@ from workbench.speculation.runs.speedups import runs_frame
 from workbench.text.tokenizers import Tokenizer
 
 _LEARNING_PASSES = 100
+_LATEST_START = 32
 # For each request, what each setting made of it.
 Round = list[tuple[Transcript, dict[Setting, Completion]]]
 
 
 def held(transcript: Transcript, tokenizer: Tokenizer) -> Transcript:
-    """The longest stretch of its answer that a grammar can hold a server to.
+    """As a server can be held to it: in the tokens that its text splits into, with no end token.
 
-    That leaves out end tokens, and parts of characters, on which build 9222 aborts.
+    The first few may have to join the prompt. The answer is empty if there is no way.
     """
 
-    def is_whole(token: int) -> bool:
-        piece = tokenizer.token_bytes(token)
-        is_text = piece.decode(errors="ignore").encode() == piece and piece[:1] > b"\0"
-        return is_text and token not in transcript.end_tokens
+    def until_end(ids: Sequence[int]) -> tuple[int, ...]:
+        return tuple(takewhile(lambda token: token not in transcript.end_tokens, ids))
 
-    breaks = [at for at, token in enumerate(transcript.answer) if not is_whole(token)]
-    stretches = pairwise([-1, *breaks, len(transcript.answer)])
-    before, end = max(stretches, key=lambda ends: ends[1] - ends[0])
-    return part_of(transcript, before + 1, end)
+    ids = until_end(tokenizer.encode(tokenizer.decode(until_end(transcript.answer))).tolist())
+    starts = (at for at in range(min(len(ids), _LATEST_START)) if _holding_to(ids[at:], tokenizer))
+    return transcript_part(replace(transcript, answer=ids), next(starts, len(ids)), len(ids))
 
 
-def part_of(transcript: Transcript, start: int, end: int) -> Transcript:
+def transcript_part(transcript: Transcript, start: int, end: int) -> Transcript:
     """With only that part of its answer. What comes before it joins the prompt."""
     prompt = (*transcript.prompt, *transcript.answer[:start]) if start else transcript.prompt
     answer = transcript.answer[start:end]
     return replace(transcript, prompt=prompt, answer=answer, max_tokens=len(answer), spans=())
+
+
+def _holding_to(answer: tuple[int, ...], tokenizer: Tokenizer) -> dict[str, object]:
+    """The fields that force this answer, or none if it cannot be written as they need.
+
+    Its first token poses as the tag that opens a thought, and the rest as the tag that the server
+    forces once the thought's budget is spent. A grammar of all its ids would be simpler. But that
+    filters the whole vocabulary wherever the model disagrees, which slowed SmolLM2 360M by a tenth.
+    """
+    opening, ending = (_text_for(ids, tokenizer) for ids in (answer[:1], answer[1:]))
+    if not (opening and ending):
+        return {}
+    return {
+        "grammar": f"root ::= <[{answer[0]}]> (. | <[{answer[0]}]>)*",
+        "reasoning_budget_tokens": 0,
+        "reasoning_budget_start_tag": opening,
+        "reasoning_budget_end_tag": ending,
+        "reasoning_budget_message": "",
+        "stop": [],
+    }
+
+
+def _text_for(ids: tuple[int, ...], tokenizer: Tokenizer) -> str:
+    """Text that splits into just these tokens. Some tokenizers put a space before any text."""
+    text = tokenizer.decode(ids)
+    tried = (text, text.removeprefix(" ")) if "\0" not in text else ()
+    return next((one for one in tried if tuple(tokenizer.encode(one).tolist()) == ids), "")
 
 
 @dataclass(frozen=True)
@@ -97,7 +122,7 @@ class Bench:
                 if arm in arms.get(requests[at].workload, ()):
                     results[at][1][arm] = done
                 bar.advance()
-        return _whole([(request, done) for request, done in results if done])
+        return _as_held([(request, done) for request, done in results if done])
 
     def _turns(
         self, requests: list[Transcript], plays: dict[Setting, set[int]]
@@ -137,28 +162,32 @@ class Bench:
 
     def ask(self, server: Server, request: Transcript, *, traced: bool = False) -> Completion:
         """A request that has an answer is held to it."""
-        # With the sampling that wrote the answer, the grammar seldom has to overrule the model.
         fields = vars(self.sampling) | {"id_slot": -1}
         if request.answer:
-            fields["grammar"] = "root ::= " + " ".join(f"<[{token}]>" for token in request.answer)
+            fields |= _holding_to(request.answer, self.session.model.tokenizer)
         return (server.trace if traced else server.complete)(
             request.prompt, request.max_tokens, **fields
         )
 
 
-def _whole(results: Round) -> Round:
-    """Without the requests that a server cut short, as its own limit on answers can make it."""
+def _as_held(results: Round) -> Round:
+    """Without the requests on which a server strayed, as its own limit on answers can make it."""
+
+    def kept_to(answer: tuple[int, ...], done: Completion) -> bool:
+        left = iter(answer)  # A trace lacks the tokens that are parts of characters.
+        return done.generated == len(answer) and all(token in left for token in done.tokens)
+
     kept = [
         (request, done)
         for request, done in results
-        if all(one.generated == len(request.answer) for one in done.values())
+        if all(kept_to(request.answer, one) for one in done.values())
     ]
     if not kept:
         raise UnavailableError(
-            "llama-server cut every answer short, so there is nothing to compare. "
-            "Take any limit on answers, such as -n, out of its command."
+            "llama-server could not be held to any answer, so its runs cannot be compared. Take "
+            "any limit on answers, such as -n, out of its command, or upgrade llama.cpp."
         )
-    if len(kept) < len(results):
-        message = f"llama-server cut {len(results) - len(kept)} answers short; they are left out."
+    if strayed := len(results) - len(kept):
+        message = f"Left out {strayed} of the answers that ran, since llama-server strayed."
         warnings.warn(message, WorkbenchWarning, stacklevel=2)
     return kept
