@@ -52,6 +52,7 @@ def test_the_line_comes_back_with_only_its_speculation_changed(line, tmp_path):
         advice = wb.advise(COPIES, server=words, curve=FLAT, verify=False, **QUICK)
         flags = advice.decision.row["server_flags"]
         assert advice.command == [*words, *flags.split()] and "ngram" in flags
+        assert "Your key is in that line" in repr(advice)
         options = ["--workload", "free-chat", "--max-tokens", 32, "--no-static", "--json"]
         rows = json.loads(run_cli("advise", *options, "--", *words).stdout)
     assert {row["temperature"] for row in rows} == {0.6}

@@ -41,8 +41,9 @@ def advise(
             show_default="briefly, for a server's command or a head",
         ),
     ] = None,
-    draft_model: Annotated[
-        list[Path] | None, typer.Option(help="A draft model or a head, besides those found.")
+    draft_models: Annotated[
+        list[Path] | None,
+        typer.Option("--draft-model", help="A draft model or a head, besides those found."),
     ] = None,
     drafter: Annotated[list[str] | None, typer.Option(help="Try only these drafters.")] = None,
     static: Annotated[Path | None, typer.Option(help="The static cache to judge.")] = None,
@@ -91,7 +92,7 @@ def advise(
             workload or None,
             server=line,
             model=model,
-            draft_models=draft_model or (),
+            draft_models=draft_models or (),
             drafters=drafter or None,
             verify=verify,
             state=state,

@@ -218,7 +218,7 @@ class Advice(Shown):
         found = [
             ("", self._whole.prompt_first),
             ("", self.headline),
-            ("", self.setup.line.obstacle),
+            ("", " ".join(scope.on_the_line(self.setup)) if self.command else ""),
             ("By workload", self._by_workload()),
             ("", self._whole.remarks),
             ("Heads", " ".join(scope.on_heads(self.forecast, self.setup, self._means))),

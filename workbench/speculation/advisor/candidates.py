@@ -152,7 +152,7 @@ class Entrants:
             if self.draft_models or not (self.families or self.given):
                 raise InputError(
                     "Heads and draft models are measured in llama-server. Put one on PATH, or "
-                    "give its command as server=."
+                    "give the server's command."
                 )
             return self
         found = server.drafts(self.draft_models)

@@ -1,7 +1,6 @@
 """Heads and draft models: a few real runs of each, and the settings that follow from them."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -18,7 +17,7 @@ from workbench.speculation.drafters.heads import Habits, HeadSetting
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import head_replay, prices
-from workbench.speculation.runs.served import Bench, Round
+from workbench.speculation.runs.served import Bench
 
 # A p-min cannot be forecast from another, so each of these takes a real run.
 P_MINS = (0.0, 0.5, 0.8)
@@ -71,33 +70,25 @@ def measure(
     results = bench.round(requests, arms, traced=True)
     listed_ms = sum(prices.plain_ms(request, target.curve).sum() for request, _ in results)
     pace = sum(done[none].ms for _, done in results) / listed_ms
-    model_ms, head_ms = np.sum([_listed_ms(one, results, target) for one in tried], axis=0)
-    ran = [done[one] for _, done in results for one in tried]
-    real_ms = sum(step.ms for one in ran for step in one.passes) / pace
-    reading = sum(one.prompt_ms for one in ran) / sum(done[none].prompt_ms for _, done in results)
-    costs = {
-        "cost": max(0.0, (real_ms - model_ms) / head_ms),
-        "prompt_cost": max(0.0, reading / len(tried) - 1),
-    }
-    fitted = (head_replay.fit([*_steps(one, results, target)], one.longest_draft) for one in tried)
+    reading_ms = sum(done[none].prompt_ms for _, done in results)
+    spent, fitted = np.zeros(4), []
+    for one in tried:
+        runs = []
+        for request, done in results:
+            passes = head_replay.single(done[one].passes, one, target)
+            runs.append((request, head_replay.observed(passes, one, target)))
+            listed = np.sum(head_replay.costs_ms(*runs[-1], one, target), axis=1)
+            spent += *listed, sum(step.ms for step in passes) / pace, done[one].prompt_ms
+        fitted.append(head_replay.fit(runs, one.longest_draft))
+    model_ms, head_ms, real_ms, prompt_ms = spent.tolist()
+    if not head_ms:
+        raise UnavailableError("llama-server did not report its passes. Give longer answers.")
+    cost = max(0.0, (real_ms - model_ms) / head_ms)
+    prompt_cost = max(0.0, prompt_ms / len(tried) / reading_ms - 1)
     return [
-        replace(one, habits=replace(habits, **costs))
+        replace(one, habits=replace(habits, cost=cost, prompt_cost=prompt_cost))
         for one, habits in zip(tried, fitted, strict=True)
     ]
-
-
-def _steps(
-    setting: HeadSetting, results: Round, target: Target
-) -> Iterator[tuple[Transcript, head_replay.Steps]]:
-    for request, done in results:
-        yield request, head_replay.observed(done[setting].passes, setting, target)
-
-
-def _listed_ms(setting: HeadSetting, results: Round, target: Target) -> np.ndarray:
-    costs = (
-        head_replay.costs_ms(*run, setting, target) for run in _steps(setting, results, target)
-    )
-    return np.sum([np.sum(pair, axis=1) for pair in costs], axis=0)
 
 
 def candidates(measured: list[HeadSetting], curve: VerifyCurve, *, combined: bool) -> list[Setting]:

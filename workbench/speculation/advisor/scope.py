@@ -1,5 +1,6 @@
 """What a verdict holds for, and what it could not try."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -79,3 +80,11 @@ def on_heads(forecast: Forecast, setup: Setup, overall: pl.DataFrame) -> Iterato
         )
     else:
         yield "Under this curve, no head is likely to beat llama-server's best here."
+
+
+def on_the_line(setup: Setup) -> Iterator[str]:
+    """What to know before pasting it."""
+    if obstacle := setup.line.obstacle:
+        yield obstacle
+    if re.search(r"(--api-key|-hft|--hf-token) |(API_KEY|HF_TOKEN)=", str(setup.line)):
+        yield "Your key is in that line, so take it out before you share this."

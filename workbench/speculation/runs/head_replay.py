@@ -48,6 +48,16 @@ def familiarity(transcript: Transcript) -> Counts:
     return found[len(recent) :]
 
 
+def single(passes: Sequence[Pass], setting: HeadSetting, target: Target) -> list[Pass]:
+    """Without those that are really two, which a trace joins inside a character."""
+    again = _replays(setting, np.array([one.drafted for one in passes]), target)
+    return [
+        one
+        for one, replayed in zip(passes, again, strict=True)
+        if one.drafted <= setting.longest_draft and one.emitted <= one.accepted + 1 + replayed
+    ]
+
+
 def observed(passes: Sequence[Pass], setting: HeadSetting, target: Target) -> Steps:
     """From the passes of a real run."""
     counts = [(one.start, one.drafted, one.accepted) for one in passes]
