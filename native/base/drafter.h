@@ -12,10 +12,15 @@ typedef struct {
     wb_status (*merge)(wb_drafter *self, wb_job *job);
     size_t (*bytes)(const wb_drafter *self);
     void (*destroy)(wb_drafter *self);
-    /* The last two are for replays, and may be NULL. This one forgets all, but keeps its memory. */
+    /* The last three are for replays, and may be NULL. This one forgets all, but keeps its memory.
+     */
     void (*reset)(wb_drafter *self);
     /* Drafts from its own index with the settings of `other`, a drafter of the same kind. */
     int (*draft_as)(wb_drafter *self, const wb_drafter *other, int32_t *draft, int most);
+    /* Begins a request that starts with the first `kept` tokens of this one, as `reset` if `cold`,
+     * or else `merge`, followed by appending them. False if it leaves that to the caller.
+     * It sets `broken` when memory runs out. */
+    bool (*resume)(wb_drafter *self, size_t kept, bool cold);
 } wb_drafter_ops;
 
 struct wb_drafter {

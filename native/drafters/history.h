@@ -29,6 +29,12 @@ wb_status history_merge(wb_drafter *self, wb_job *job);
 size_t history_bytes(const wb_drafter *self);
 void history_destroy(wb_drafter *self);
 
+/* Begins another request with the first `kept` tokens of this one. */
+static inline void history_keep(history *past, size_t kept) {
+    past->length = (long)kept;
+    past->begun = false;
+}
+
 static inline long smaller(long a, long b) { return a < b ? a : b; }
 static inline long larger(long a, long b) { return a > b ? a : b; }
 

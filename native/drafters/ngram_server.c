@@ -39,9 +39,13 @@ static int choose_slot(const server *d) {
     return oldest;
 }
 
-static wb_status append_to_members(server *d, const int32_t *tokens, size_t count) {
-    for (int type = 0; type < CACHE; type++)
-        if (member(d, type)) TRY(history_append(member(d, type), tokens, count));
+static wb_status catch_up_members(server *d) {
+    for (int type = 0; type < CACHE; type++) {
+        wb_drafter *behind = member(d, type);
+        if (!behind) continue;
+        long held = ((history *)behind)->length;
+        TRY(history_append(behind, d->history.tokens + held, d->history.length - held));
+    }
     return WB_OK;
 }
 
@@ -52,7 +56,7 @@ static wb_status append(wb_drafter *self, const int32_t *tokens, size_t count) {
            d->history.tokens[d->common_start] == tokens[d->common_start - start])
         d->common_start++;
     TRY(history_append(self, tokens, count));
-    return d->history.begun ? append_to_members(d, tokens, count) : WB_OK;
+    return d->history.begun ? catch_up_members(d) : WB_OK;
 }
 
 static wb_status jump(wb_drafter *cache, const int32_t *end, int count) {
@@ -62,7 +66,7 @@ static wb_status jump(wb_drafter *cache, const int32_t *end, int count) {
 static wb_status begin_request(server *d) {
     d->current = choose_slot(d);
     d->slots[d->current].last_used = ++d->requests;
-    TRY(append_to_members(d, d->history.tokens, d->history.length));
+    TRY(catch_up_members(d));
     d->history.begun = true;
     for (int type = MAP_K; type <= MAP_K4V; type++)
         if (member(d, type)) ngram_map_begin(member(d, type), d->older);
@@ -123,11 +127,27 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
     if (!d->history.length) return WB_OK;
     if (!d->history.begun) TRY(begin_request(d));
     for (int type = 0; type < CACHE; type++)
-        if (member(d, type)) TRY(history_merge(member(d, type), job));
+        if (member(d, type)) TRY(member(d, type)->ops->merge(member(d, type), job));
     d->last_length = d->history.length - 1; /* the model never reads the last token */
     d->common_start = 0;
     d->winner = NULL;
     return history_merge(self, job);
+}
+
+/* With more slots than one, it is not yet known which of them the request will go to. */
+static bool resume(wb_drafter *self, size_t kept, bool cold) {
+    server *d = (server *)self;
+    if (cold || d->slot_count > 1 || !d->history.begun) return false;
+    for (int type = 0; type < CACHE; type++) {
+        wb_drafter *one = member(d, type);
+        if (one && !one->ops->resume(one, kept, false)) one->ops->merge(one, NULL);
+        self->broken |= one && one->broken;
+    }
+    d->last_length = d->history.length - 1;
+    d->common_start = (long)kept;
+    d->winner = NULL;
+    history_keep(&d->history, kept);
+    return true;
 }
 
 static size_t count_bytes(const wb_drafter *self) {
@@ -153,6 +173,7 @@ static const wb_drafter_ops OPS = {
     .merge = end_request,
     .bytes = count_bytes,
     .destroy = destroy,
+    .resume = resume,
 };
 
 static bool is_given(const int *settings) { return settings[0] || settings[1]; }

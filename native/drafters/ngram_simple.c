@@ -13,15 +13,16 @@ typedef struct {
 static int draft_as(wb_drafter *self, const wb_drafter *other, int32_t *draft, int most) {
     chained_history *past = (chained_history *)self;
     const ngram_simple *d = (const ngram_simple *)other;
-    if (!link_new_tokens(past)) return -1;
+    const neighbours *links = linked(past, level_for(d->n));
+    if (!links) return -1;
     long before_newest = past->history.length - 1;
     if (before_newest <= d->n + d->m + 1)
         return no_draft(&past->history, "the history is not yet longer than n + m + 2 tokens");
     /* The match can neither begin the history nor touch its last two tokens. */
-    long end = past->links[before_newest].earlier;
+    long end = links[before_newest].earlier;
     while (end >= d->n &&
            (end > before_newest - 2 || !key_is_at(&past->history, end + 1 - d->n, d->n)))
-        end = past->links[end].earlier;
+        end = links[end].earlier;
     if (end < d->n) return no_draft(&past->history, "the last n tokens have not occurred before");
     long match = end + 1 - d->n;
     long count = smaller(d->m, before_newest - match - d->n);
@@ -39,11 +40,12 @@ static int draft_tokens(wb_drafter *self, int32_t *draft, int most) {
 static const wb_drafter_ops OPS = {
     .append = history_append,
     .draft = draft_tokens,
-    .merge = history_merge,
+    .merge = chained_merge,
     .bytes = chained_bytes,
     .destroy = chained_destroy,
     .reset = chained_reset,
     .draft_as = draft_as,
+    .resume = chained_resume,
 };
 
 wb_status wb_ngram_simple_new(int n, int m, wb_drafter **out, wb_job *job) {

@@ -21,18 +21,23 @@ static bool is_end(const prompt_lookup *d, int32_t token) {
 static int draft_as(wb_drafter *self, const wb_drafter *other, int32_t *draft, int most) {
     chained_history *past = (chained_history *)self;
     const prompt_lookup *d = (const prompt_lookup *)other;
-    if (!link_new_tokens(past)) return -1;
     const int32_t *tokens = past->history.tokens;
-    long length = past->history.length, longest = 0, source = 0;
-    /* One pass finds every n at once: only a longer match displaces an earlier one. */
-    long end = length ? chain_of(past, tokens[length - 1])->earlier : 0;
-    for (; end < length - 1 && longest < d->max_n; end = past->links[end].later) {
-        long next = end + 1, n = 0, limit = smaller(next, d->max_n);
-        while (n < limit && tokens[next - 1 - n] == tokens[length - 1 - n]) n++;
-        if (n > longest) {
-            longest = n;
-            source = next;
+    long length = past->history.length, longest = 0, source = 0, wanted = d->max_n;
+    /* A level's chain holds every match of its size or more, so the next looks for shorter ones. */
+    for (int level = level_for(d->max_n); length && !longest && wanted >= d->min_n; level--) {
+        const neighbours *links = linked(past, level);
+        if (!links) return -1;
+        /* One pass finds every n at once: only a longer match displaces an earlier one. */
+        long end = chain_of(past, level, length - 1)->earlier;
+        for (; end < length - 1 && longest < wanted; end = links[end].later) {
+            long next = end + 1, n = 0, limit = smaller(next, wanted);
+            while (n < limit && tokens[next - 1 - n] == tokens[length - 1 - n]) n++;
+            if (n > longest && n >= 1 << level) {
+                longest = n;
+                source = next;
+            }
         }
+        wanted = (1 << level) - 1;
     }
     if (longest < d->min_n)
         return no_draft(&past->history, "the last min_n tokens have not occurred before");
@@ -52,11 +57,12 @@ static int draft_tokens(wb_drafter *self, int32_t *draft, int most) {
 static const wb_drafter_ops OPS = {
     .append = history_append,
     .draft = draft_tokens,
-    .merge = history_merge,
+    .merge = chained_merge,
     .bytes = chained_bytes,
     .destroy = chained_destroy,
     .reset = chained_reset,
     .draft_as = draft_as,
+    .resume = chained_resume,
 };
 
 wb_status wb_prompt_lookup_new(int min_n, int max_n, const int32_t *end_tokens, int end_count,

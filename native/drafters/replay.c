@@ -134,8 +134,19 @@ static wb_status play_request(game *g, const wb_player *players, position *posit
         players[i].scores[g->replay->next].draft_ms =
             1e-6f * (float)positions[i].nanoseconds[(positions[i].timed - 1) / 2];
     if (!g->drafter || g->replay->isolated) return WB_OK;
-    TRY(catch_up(g, positions->feedback, end, job));
-    return wb_drafter_merge(g->drafter, job);
+    return catch_up(g, positions->feedback, end, job);
+}
+
+/* An agent's next request repeats this one, so the drafter keeps what it can of its index.
+ * Gives the number of tokens that it still holds. */
+static long resume(const game *g, const wb_transcript *next) {
+    long kept = next->kept < next->prompt ? next->kept : next->prompt;
+    if (kept > g->appended) kept = g->appended;
+    const wb_drafter_ops *ops = g->drafter->ops;
+    bool worth_it = kept > g->appended - kept;
+    if (!worth_it || !ops->resume || !ops->resume(g->drafter, kept, g->replay->isolated)) return 0;
+    g->drafter->appended = kept;
+    return kept;
 }
 
 wb_status wb_replay_play(wb_playback *replay, size_t end, wb_drafter *drafter,
@@ -147,15 +158,25 @@ wb_status wb_replay_play(wb_playback *replay, size_t end, wb_drafter *drafter,
     position *positions = wb_malloc(count * sizeof *positions);
     if (!positions) return WB_NO_MEMORY;
     wb_status status = WB_OK;
-    while (replay->next < end) {
+    for (long held = 0; replay->next < end;) {
         const wb_transcript *one = &replay->transcripts[replay->next];
         memcpy(replay->text + one->kept, replay->tokens + one->start,
                (one->prompt + one->answer - one->kept) * sizeof *replay->text);
-        game g = {.replay = replay, .transcript = one, .drafter = drafter};
+        game g = {.replay = replay, .transcript = one, .drafter = drafter, .appended = held};
         if ((status = play_request(&g, players, positions, count, job)) != WB_OK) break;
         replay->next++;
         replay->played += one->answer - 1;
-        if (!drafter || !replay->isolated) continue;
+        if (!drafter) continue;
+        held = replay->next < end ? resume(&g, one + 1) : 0;
+        if (drafter->broken) {
+            status = WB_NO_MEMORY;
+            break;
+        }
+        if (held) continue;
+        if (!replay->isolated) {
+            if ((status = wb_drafter_merge(drafter, job)) != WB_OK) break;
+            continue;
+        }
         if (!drafter->ops->reset) break;
         drafter->ops->reset(drafter);
         drafter->appended = 0;

@@ -15,6 +15,8 @@ typedef struct {
     ending in_global;  /* it may reach back into the prompt, which that index does not hold */
     history responses; /* what the global index holds, each response closed by NO_TOKEN */
     int response_count;
+    automaton start; /* of what the requests of a replay have had in common, to copy from */
+    size_t start_length;
 } suffix;
 
 typedef struct {
@@ -150,9 +152,7 @@ static wb_status forget_oldest_response(suffix *d, wb_job *job) {
     return WB_OK;
 }
 
-static wb_status end_request(wb_drafter *self, wb_job *job) {
-    suffix *d = (suffix *)self;
-    automaton_clear(&d->local);
+static wb_status end_response(suffix *d, wb_job *job) {
     d->in_global = (ending){ROOT, 0};
     if (d->history.begun && d->settings.remembered > 0) {
         TRY(history_append(&d->responses.base, &(int32_t){NO_TOKEN}, 1));
@@ -160,28 +160,60 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
         /* The next response counts as one of those remembered. */
         if (++d->response_count == d->settings.remembered) TRY(forget_oldest_response(d, job));
     }
-    return history_merge(self, job);
+    return WB_OK;
 }
 
-static void reset(wb_drafter *self) {
-    suffix *d = (suffix *)self;
-    automaton_clear(&d->local);
+static void forget_responses(suffix *d) {
     automaton_clear(&d->global);
     d->in_global = (ending){ROOT, 0};
     d->responses.length = d->response_count = 0;
-    history_merge(self, NULL);
+}
+
+static void forget_request(suffix *d) {
+    automaton_clear(&d->local);
+    automaton_clear(&d->start);
+    history_keep(&d->history, d->start_length = 0);
+}
+
+static wb_status end_request(wb_drafter *self, wb_job *job) {
+    TRY(end_response((suffix *)self, job));
+    forget_request((suffix *)self);
+    return WB_OK;
+}
+
+static void reset(wb_drafter *self) {
+    forget_responses((suffix *)self);
+    forget_request((suffix *)self);
+}
+
+static bool resume(wb_drafter *self, size_t kept, bool cold) {
+    suffix *d = (suffix *)self;
+    if ((long)kept < d->history.length) {
+        if (kept < d->start_length) automaton_clear(&d->start), d->start_length = 0;
+        for (; d->start_length < kept && !self->broken; d->start_length++)
+            self->broken =
+                automaton_append(&d->start, d->history.tokens[d->start_length], d->settings.depth);
+        if ((self->broken = self->broken || !automaton_copy(&d->local, &d->start))) return false;
+    }
+    if (cold)
+        forget_responses(d);
+    else
+        self->broken = end_response(d, &(wb_job){0}) != WB_OK;
+    history_keep(&d->history, kept);
+    return true;
 }
 
 static size_t count_bytes(const wb_drafter *self) {
     const suffix *d = (const suffix *)self;
     return history_bytes(self) + history_bytes(&d->responses.base) + automaton_bytes(&d->local) +
-           automaton_bytes(&d->global);
+           automaton_bytes(&d->global) + automaton_bytes(&d->start);
 }
 
 static void destroy(wb_drafter *self) {
     suffix *d = (suffix *)self;
     automaton_free(&d->local);
     automaton_free(&d->global);
+    automaton_free(&d->start);
     free(d->responses.tokens);
     history_destroy(self);
 }
@@ -193,6 +225,7 @@ static const wb_drafter_ops OPS = {
     .bytes = count_bytes,
     .destroy = destroy,
     .reset = reset,
+    .resume = resume,
     .draft_as = draft_as,
 };
 

@@ -196,3 +196,15 @@ static inline void automaton_free(automaton *a) {
     free(a->states);
     free(a->edges);
 }
+
+/* An automaton cannot take tokens back, but copying one is far quicker than building it. */
+static inline bool automaton_copy(automaton *to, const automaton *from) {
+    if (!heap_reserve(&to->states, &to->state_capacity, from->state_capacity, sizeof(state)) ||
+        !heap_reserve(&to->edges, &to->edge_capacity, from->edge_capacity, sizeof(edge)))
+        return false;
+    memcpy(to->states, from->states, from->state_count * sizeof(state));
+    memcpy(to->edges, from->edges, from->edge_count * sizeof(edge));
+    to->state_count = from->state_count, to->edge_count = from->edge_count;
+    to->whole = from->whole, to->tail = from->tail;
+    return true;
+}

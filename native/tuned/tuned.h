@@ -3,6 +3,7 @@
 #include "stage.h"
 #include "tuned/choose.h"
 #include "tuned/merge.h"
+#include "tuned/take_back.h"
 
 typedef struct {
     wb_drafter base;
@@ -66,6 +67,15 @@ static wb_status drafter_jump(wb_drafter *base, const int32_t *end, int count) {
         trie_follow(&self->context, &self->at, end[i]);
     }
     return WB_OK;
+}
+
+static bool drafter_resume(wb_drafter *base, size_t kept, bool cold) {
+    drafter *self = (drafter *)base;
+    if (!cold || kept < LEVELS) return false;
+    if ((base->broken = drafter_jump(base, self->history + kept - LEVELS, LEVELS))) return false;
+    trie_take_back(&self->context, self->at, self->history + kept, self->length - kept);
+    self->length = kept;
+    return true;
 }
 
 static merge merge_of(drafter *self) {
@@ -143,7 +153,8 @@ const wb_stage STAGE_TABLE(STAGE) = {
             .draft = drafter_draft,
             .merge = drafter_merge,
             .bytes = drafter_bytes,
-            .destroy = drafter_destroy},
+            .destroy = drafter_destroy,
+            .resume = drafter_resume},
     .name = STAGE_TEXT(STAGE),
     .static_format = "native",
     .create = drafter_create,

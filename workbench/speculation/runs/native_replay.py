@@ -7,9 +7,9 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from workbench.chats.transcript import Transcript
+from workbench.chats.transcript import SharedPrompt, Transcript
 from workbench.core.binding import Handle, lib, new, pointer_to, query, raise_for
 from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import Progress
@@ -57,20 +57,37 @@ class PackedTranscripts:
     def __init__(self, requests: Sequence[Transcript]) -> None:
         self.requests = requests
         self.table = np.zeros((len(requests), 5), np.int64)
-        before = np.empty(0, np.int32)
-        pieces, start = [before], 0
-        for row, one in zip(self.table, requests, strict=True):
-            text = np.concatenate([np.asarray(part, np.int32) for part in (one.prompt, one.answer)])
-            same = text[: len(before)] == before[: len(text)]
-            kept = len(same) if same.all() else int(same.argmin())
+        text = np.empty(
+            max((len(one.prompt) + len(one.answer) for one in requests), default=0), "i4"
+        )
+        pieces, start, length = [text[:0]], 0, 0
+        for row, one, last in zip(self.table, requests, [None, *requests], strict=False):
+            known, end = _from_where_they_part(one, last)
+            kept = known + _shared_start(text[known:length], end)
+            length = known + len(end)
+            text[known:length] = end
             row[:] = start, kept, len(one.prompt), len(one.answer), one.max_tokens
-            pieces.append(text[kept:].copy())
-            before, start = text, start + len(text) - kept
+            pieces.append(text[kept:length].copy())
+            start += length - kept
         self.tokens = np.concatenate(pieces)
-        self.longest = int(self.table[:, 2:4].sum(axis=1).max(initial=0))
+        self.longest = len(text)
         ends = [one.end_tokens for one in requests]
         changes = [at for at in range(1, len(ends)) if ends[at] != ends[at - 1]]
         self.same_ends_until = [*changes, len(ends)]
+
+
+def _from_where_they_part(one: Transcript, last: Transcript | None) -> tuple[int, NDArray[Any]]:
+    """How much of its text it is known to share with `last`, and the rest."""
+    known = 0
+    rest: ArrayLike = one.prompt
+    if last and isinstance(one.prompt, SharedPrompt) and isinstance(last.prompt, SharedPrompt):
+        known = one.prompt.surely_shared(last.prompt)
+        rest = one.prompt.last(len(one.prompt) - known)
+    return known, np.concatenate([np.asarray(part, np.int32) for part in (rest, one.answer)])
+
+
+def _shared_start(first: NDArray[Any], second: NDArray[Any]) -> int:
+    return int(np.append(first[: len(second)] != second[: len(first)], True).argmax())
 
 
 class Player(NamedTuple):
