@@ -25,7 +25,8 @@ a head, and not how we forecast its acceptance. A head's own cost is fitted to t
 of that head, as the advisor fits it to real runs. The draft model has no such row, so its cost is
 its share of the weights, and each rejection costs this hybrid a second pass."""
 FINDINGS = """
-The other rows cannot be forecast: their drafts vary in length, and their passes are unknown."""
+The other rows cannot be forecast: their passes were not counted, and their drafts vary in length
+or run past the end of the curve."""
 
 
 def costs(row: dict, tokens: float) -> tuple[float, float, float]:
@@ -63,7 +64,7 @@ def main() -> None:
             forecast, alone = (
                 count * plain_ms / ms for ms in (model_ms + share * head_ms, model_ms)
             )
-            cells = [f"{forecast:.2f}×", f"{forecast / row['speedup'] - 1:+.0%}", f"{alone:.2f}×"]
+            cells = [f"{forecast:.2f}×", f"{forecast / row['speedup'] - 1:+z.0%}", f"{alone:.2f}×"]
         table.append([row["label"], f"{row['speedup']:.2f}×", *cells])
     fields = {
         "title": "Forecasts beside a Mac's published runs",
@@ -71,7 +72,7 @@ def main() -> None:
         "command": "python -m data.make.published_forecast",
         "method": " ".join(METHOD.split()),
         "table": table,
-        "findings": FINDINGS.strip(),
+        "findings": " ".join(FINDINGS.split()),
     }
     OUTPUT.write_text(as_toml(fields), "utf-8")
 

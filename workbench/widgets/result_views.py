@@ -28,11 +28,11 @@ def view(result: Advice | CaptionedRun | Survey | Trial | Warning) -> Any:
 
 
 def _advice(advice: Advice) -> Html:
-    outcome, chosen = advice.decision.outcome, advice.decision.row
-    numbers = {}
-    if chosen:
-        numbers["predicted, for the best that you can switch on"] = chosen["predicted_speedup"]
-        numbers["measured for it"] = chosen["measured_speedup"]
+    outcome, chosen = advice.decision.outcome, advice.decision.row or {}
+    numbers = {
+        "predicted in generation": chosen.get("predicted_speedup"),
+        "predicted in the whole wait": chosen.get("wait_speedup"),
+    }
     sources = {"estimated": f"the speed-ups, from the verify curve, {advice.curve.provenance}"}
     if advice.runs is not None:
         sources["measured"] = f"the leaders' real runs, on {machine()['label']}"
@@ -40,10 +40,11 @@ def _advice(advice: Advice) -> Html:
     if advice.curve.provenance.kind == "published":
         scope += ", on another machine's curve"
     return answer(
-        f"{outcome}{scope}.",
+        f"{advice.prompt_first} {outcome}{scope}.".strip(),
         *(
             div("verdict", div("bold", heading), with_code(text.removeprefix(f"{outcome}. ")))
             for heading, text in advice.paragraphs()
+            if text != advice.prompt_first
         ),
         numbers={label: f"{value:.2f}×" for label, value in numbers.items() if value},
         sources=sources,

@@ -73,6 +73,7 @@ class Advice(Shown):
         self._whole = whole = [*self._verdicts.values()][-1]
         self.decision = decision.Decision(whole.outcome, whole.row)
         self.headline, self.command = whole.headline, whole.command
+        self.prompt_first = whole.prompt_first
 
     @cached_property
     def best(self) -> pl.DataFrame:
@@ -147,8 +148,12 @@ class Advice(Shown):
         if every_setting:
             pairs = zip(self._parts.values(), self._verdicts.values(), strict=False)
             rows = pl.concat(_as_decided(_marked(part, one), one) for part, one in pairs)
-        whole = {"overall_verdict": [*self.verdicts.values()][-1], "overall_command": self.command}
-        whole |= {"static_verdict": self.static_verdict, "reading": self.reading.as_json()}
+        whole = {
+            "overall_verdict": [*self.verdicts.values()][-1],
+            "overall_command": self.command,
+            "static_verdict": self.static_verdict,
+            "reading": self.reading.as_json(),
+        }
         return [
             row
             | {"settings": self.forecast.setting(row).plain_settings}
@@ -216,7 +221,7 @@ class Advice(Shown):
         """The verdict, which fits a screen, as pairs of a heading, if there is one, and a text."""
         earns = self.static_verdict if (self.decision.row or {}).get("uses_static") else None
         found = [
-            ("", self._whole.prompt_first),
+            ("", self.prompt_first),
             ("", self.headline),
             ("", " ".join(scope.on_the_line(self.setup)) if self.command else ""),
             ("By workload", self._by_workload()),
@@ -256,7 +261,7 @@ def _is(arm: decision.Row | None) -> pl.Expr:
 
 
 def _marked(rows: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:
-    return rows.with_columns(recommended=_is(verdict.advised and verdict.advised.arm))
+    return rows.with_columns(recommended=_is(verdict.advised.arm if verdict.advised else None))
 
 
 def _as_decided(rows: pl.DataFrame, verdict: Verdict) -> pl.DataFrame:

@@ -61,6 +61,7 @@ class Forecast:
     def _replay(self) -> dict[str, NDArray[Any]]:
         """Each of the scores, by setting and request."""
         shape = len(self.settings), len(self.requests)
+        scores: dict[str, NDArray[Any]]
         scores = {name: np.zeros(shape, np.int32) for name in simulate.COUNTS}
         scores |= {name: np.zeros(shape) for name in ("predicted_ms", "drafting_ms")}
         # A shared drafter learns within one workload. A server meets all of them.
@@ -98,7 +99,8 @@ class Forecast:
         column = pl.col
         doubt = 1 + self.curve.spread if self.curve.spread > NOISY else 1
         return frame.select(
-            *("workload", *ARM, "predicted_speedup", _wait_speedup()),
+            *("workload", *ARM, "predicted_speedup"),
+            _wait_speedup(),
             (1000 * column("tokens") / column("predicted_ms")).alias("predicted_tokens_per_s"),
             (column("accepted") / column("drafted")).fill_nan(None).alias("acceptance"),
             (column("drafting_steps") / column("steps")).alias("drafting_step_share"),

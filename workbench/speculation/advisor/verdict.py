@@ -44,7 +44,7 @@ class Verdict:
     def command(self) -> list[str] | None:
         if self.advised is self._forecast.baseline and self._setup.in_server:
             return self._setup.line.words
-        return self.advised and self._setup.command(self.advised)
+        return self._setup.command(self.advised) if self.advised else None
 
     @property
     def prompt_first(self) -> str:
