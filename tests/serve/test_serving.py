@@ -59,6 +59,14 @@ def test_costs_follow_the_depth():
     assert server.speedup([copying(8, words(8000, 9))]) > 0.98
 
 
+def test_drafts_that_seemed_too_dear_at_first_are_tried_again():
+    server = SimulatedServer(lambda tokens, _: 10 + 12 * (tokens - 1))
+    server.speedup([copying(0)])
+    server.pass_ms = machine("gentle")
+    server.speedup([copying(seed) for seed in range(1, 4)])
+    assert server.speedup([copying(4)]) > 4
+
+
 @pytest.mark.parametrize("name", CURVES)
 def test_four_clients_lose_nothing(name):
     assert SimulatedServer(machine(name)).speedup(UNFITTED, together=4) > 0.98

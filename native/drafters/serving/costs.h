@@ -26,15 +26,16 @@ enum {
 // clang-format on
 
 /* Standard deviations, in log time. */
-#define TIMING_NOISE 0.06
-#define LEVEL_DRIFT 0.02
+#define TIMING_NOISE 0.08
+#define LEVEL_DRIFT 0.015
 #define SHAPE_DRIFT 0.001
-#define UNSURE_LEVEL 0.11
+#define UNSURE_LEVEL 0.14
 
 typedef struct {
     double mean[TERMS], covariance[TERMS][TERMS];
     double slope;        /* before any timing, each drafted token adds this share of a pass */
     double optimism;     /* in standard deviations */
+    int plain_steps;     /* since the last draft */
     double last_octaves; /* of the depth at the last timing */
 } cost_model;
 
@@ -50,15 +51,15 @@ static inline double first_variance(int term) {
                        : term == STEEP  ? 0.8
                        : term == RISES  ? 0.15
                        : term < DEEPER  ? 0.08
-                       : term < OWN     ? 0.08
-                                        : 0.05;
+                       : term < OWN     ? 0.1
+                                        : 0.04;
     return deviation * deviation;
 }
 
 /* With more slots a pass is longer already, so a token adds a smaller share. There is also less
  * to gain, so no size is tried on the off chance. */
 static inline void costs_start(cost_model *model, int slots) {
-    model->slope = 0.2 / (1 + 0.2 * (slots - 1));
+    model->slope = 0.3 / (1 + 0.3 * (slots - 1));
     model->optimism = slots > 1 ? 0 : 0.6;
     for (int term = 0; term < TERMS; term++) model->covariance[term][term] = first_variance(term);
 }
@@ -103,6 +104,7 @@ static inline void costs_observe(cost_model *model, int drafted, bool after_draf
                                  double ms) {
     double octaves = octaves_of(depth), moved = 0.3 * (octaves - model->last_octaves);
     model->last_octaves = octaves;
+    model->plain_steps = drafted ? 0 : (int)smaller(model->plain_steps + 1, 1000);
     model->covariance[LEVEL][LEVEL] += LEVEL_DRIFT * LEVEL_DRIFT + moved * moved;
     for (int term = LEVEL + 1; term < TERMS; term++)
         if (model->covariance[term][term] < first_variance(term))
@@ -138,11 +140,11 @@ static inline float resize_share(const cost_model *model) {
 
 /* `passes[k]` is a step with k drafted tokens, as a multiple of a plain one. */
 static inline void costs_curve(const cost_model *model, size_t depth, float passes[SIZES]) {
-    double octaves = octaves_of(depth);
+    /* Drafts that once seemed too dear would otherwise never be timed again. */
+    double optimism = model->optimism + model->plain_steps / 100.0, octaves = octaves_of(depth);
     for (int k = 0; k < SIZES; k++) {
         step_terms x = draft_terms(model, k, octaves);
-        double hopeful =
-            expected_log(model, &x, k) - model->optimism * sqrt(variance_of(model, &x));
+        double hopeful = expected_log(model, &x, k) - optimism * sqrt(variance_of(model, &x));
         passes[k] = (float)exp(fmax(hopeful, 0));
     }
 }
