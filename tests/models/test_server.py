@@ -11,8 +11,10 @@ import psutil
 import pytest
 
 from tests.support import ROOT, program
+from workbench.chats.transcript import Transcript
 from workbench.core.errors import UnavailableError
-from workbench.models.measure_curve import measure_curve
+from workbench.core.settings import quick_mode
+from workbench.models.measure_curve import curve_for, measure_curve
 from workbench.models.sampling import GREEDY, Sampling
 from workbench.models.server.command import ServerCommand
 from workbench.models.server.process import Server
@@ -80,6 +82,12 @@ def test_the_curve_is_of_single_passes_that_verify_a_draft(architecture, tiny_mo
     assert (curve.largest_batch, curve.replays) == (4, architecture != "llama")
     assert curve.prompt_tokens_per_s > 0
     assert curve.provenance.engine.startswith("llama-server ")
+
+
+def test_short_prompts_still_give_a_prompts_speed(served_tiny):
+    with quick_mode(True):
+        curve = curve_for(served_tiny, [Transcript((1,) * 20, 40, answer=(2,) * 40)])
+    assert curve.depths[0] < 64 and curve.prompt_tokens_per_s > 0
 
 
 def test_it_gets_a_copy_of_a_dynamic_cache(served_tiny, tmp_path):

@@ -222,3 +222,13 @@ def test_a_file_cut_short_between_passes_is_an_error(tiny_models, tmp_path):
         path.write_bytes(b"GGUF")
         with pytest.raises(InputError, match="cut short"):
             session.decode([1])
+
+
+def test_generate_spares_qwen35_the_second_pass_and_writes_the_same(tiny_models):
+    asked = {"model": tiny_models["qwen35"], "engine": "llama-cpp", "max_tokens": 24}
+    plain = wb.generate("to be", drafter="none", **asked)
+    for length, replays in ((3, False), (12, True)):
+        wrong = wb.drafter(lambda _, most: [7] * most, draft=length)
+        made = wb.generate("to be", drafter=wrong, **asked)
+        assert made.token_ids == plain.token_ids and made.drafted > made.accepted
+        assert (made.trace["replayed"].sum() > 0) == replays

@@ -54,7 +54,7 @@ def session_to_advise(
     """In the user's own server, or else the llama-server on PATH, since advice is flags for it."""
     name = options.get("engine")
     if command is None:
-        if name is None and ServerSession.is_installed():
+        if name is None and _is_installed(LLAMA_SERVER):
             source = model(source)
             name = LLAMA_SERVER if source.format == "gguf" else None
         return session_for(source, {**options, "engine": name})
@@ -109,6 +109,13 @@ def require(name: str | None = None, source: ModelSource = None) -> type[Session
         else:
             return engine
     raise UnavailableError(" ".join(remedies))
+
+
+def _is_installed(name: str) -> bool:
+    try:
+        return bool(require(name))
+    except WorkbenchError:
+        return False
 
 
 def _candidates(name: str | None, source: ModelSource) -> list[type[Session]]:

@@ -30,7 +30,7 @@ _DENSE_UP_TO = (17, 9)
 _RUNGS = (12, 16, 17, 23, 32, 33, 47)
 _ENOUGH_SWEEPS, _MOST_SWEEPS = 3, 6
 _STORED_SECONDS, _STORED_DEPTH = 20, 256
-_DEEPEST_CONTEXT = 65536
+_SHORT_PROMPT, _DEEPEST_CONTEXT = 128, 65536
 # Most drafts are short, so an error there weighs most, and their passes are cheap to repeat.
 _SMALL_BATCH, _SMALL_REPEATS = 12, 2
 _PLAIN_EVERY = 4
@@ -184,6 +184,8 @@ def measure_curve(
                         resize_ms.append(resized - centre(steady))
                     bar.advance()
         overlap = session.overlap()
+        if not session.prompt_tokens_per_s:  # The depths were too shallow to tell.
+            session.time_prompt(min(_SHORT_PROMPT, session.ctx - 1))
     table = without_drift(samples)
     spread = np.mean([abs(ms / table[row, size - 1] - 1) for row, size, ms in samples])
     if spread > NOISY and table.min() > _TIMEABLE_MS:

@@ -144,6 +144,11 @@ class Session(ABC):
     def fill_to(self, depth: int) -> None:
         """Leaves exactly `depth` tokens in the context."""
 
+    def time_prompt(self, tokens: int) -> None:
+        """Reads that many from the start, which adds to `prompt_reads`."""
+        self.fill_to(0)
+        self.fill_to(tokens)
+
     def overlap(self) -> float:
         """A token's time in the engine's own loop, over that of a pass that is waited for."""
         return 1.0

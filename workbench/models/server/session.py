@@ -54,7 +54,11 @@ class ServerSession(Session):
         super().__init__(model, threads, gpu_layers)
         self.command = command or ServerCommand.plain(model.path, self.threads, self.gpu_layers)
         self.program = self.command.program
-        if threads is None and command is None:
+        if command:  # A stored curve is filed under these two.
+            layers = command.value("--gpu-layers") or ""
+            self.threads = positive(command.value("--threads")) or None
+            self.gpu_layers = int(layers) if layers.isdecimal() else None
+        elif threads is None:
             self.threads = positive(os.environ.get("OMP_NUM_THREADS")) or None
         self._servers: weakref.WeakKeyDictionary[Server, int] = weakref.WeakKeyDictionary()
         model.spare_encoder = functools.partial(_encoder_in_server, model, self.program)
@@ -62,13 +66,6 @@ class ServerSession(Session):
     @staticmethod
     def version() -> str:
         return str(Program().build)
-
-    @classmethod
-    def is_installed(cls) -> bool:
-        try:
-            return bool(cls.version())
-        except UnavailableError:
-            return False
 
     @property
     def engine(self) -> str:
@@ -169,6 +166,11 @@ class ServerSession(Session):
 
     def fill_to(self, depth: int) -> None:
         self._depth = depth  # The next request fills it, and the server keeps that prompt.
+
+    def time_prompt(self, tokens: int) -> None:
+        server = self._server if self._started_with else self._serving(self.ctx)
+        done = server.complete(self._filler(tokens), 1, cache_prompt=False)
+        self.prompt_reads.append((done.prompt_read, done.prompt_ms))
 
     def answer(
         self, prompt: Sequence[int], most: int, ends: Collection[int], sampling: Sampling = GREEDY

@@ -25,6 +25,9 @@ from workbench.speculation.runs.loop import Run
 from workbench.speculation.runs.outcome import Divergence, Generation
 from workbench.speculation.runs.recording import answered, request_for
 
+# Most drafts are shorter, and each token of one needs a copy of a hybrid model's state.
+_UNDONE_BY_SNAPSHOTS = 8
+
 
 def generate(
     prompt: Messages,
@@ -66,6 +69,7 @@ def generate(
 
     with measuring():
         target = target_for(chosen.setting, session, pinned=pinned)
+        session.undoes = min(_UNDONE_BY_SNAPSHOTS, chosen.longest_draft)
         with session.load(request.context):
             if pinned:
                 request = answered(session, request, sampling)

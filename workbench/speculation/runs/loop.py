@@ -90,7 +90,8 @@ class Run:
         draft, draft_ns = self._running.step(self._feedback, self._unseen, room)
 
         drafted = perf_counter_ns()
-        checkpoint = session.checkpoint() if session and draft and self._replays else None
+        replays = self._replays and len(draft) > (session.undoes if session else 0)
+        checkpoint = session.checkpoint() if session and replays else None
         saved = perf_counter_ns()
         logits = session.decode([self.output[-1], *draft], logits="all") if session else None
         verified = perf_counter_ns()
@@ -98,7 +99,7 @@ class Run:
         sampled = perf_counter_ns()
         replayed = 0
         if accepted < len(draft) and not self.finished:
-            replayed = self._roll_back(depth, accepted, checkpoint)
+            replayed = self._roll_back(depth, accepted, checkpoint, replays=replays)
         ended = perf_counter_ns()
 
         # After a replay llama-server counts the corrected token as accepted too.
@@ -127,10 +128,10 @@ class Run:
         self._emit(logits, len(draft))
         return len(draft)
 
-    def _roll_back(self, depth: int, accepted: int, checkpoint: Any) -> int:
+    def _roll_back(self, depth: int, accepted: int, checkpoint: Any, *, replays: bool) -> int:
         """Takes the rejected tokens out of the model. Returns the size of any second pass."""
         session = self._session
-        if not self._replays and (session is None or session.truncate(depth + 1 + accepted)):
+        if not replays and (session is None or session.truncate(depth + 1 + accepted)):
             return 0
         kept, logits = self.output[-accepted - 2 :], None
         if session:
