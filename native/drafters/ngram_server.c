@@ -134,10 +134,10 @@ static wb_status end_request(wb_drafter *self, wb_job *job) {
     return history_merge(self, job);
 }
 
-/* With more slots than one, it is not yet known which of them the request will go to. */
+/* Over half of the new prompt is kept, so the request stays in its slot. */
 static bool resume(wb_drafter *self, size_t kept, bool cold) {
     server *d = (server *)self;
-    if (cold || d->slot_count > 1 || !d->history.begun) return false;
+    if (cold || !d->history.begun) return false;
     for (int type = 0; type < CACHE; type++) {
         wb_drafter *one = member(d, type);
         if (one && !one->ops->resume(one, kept, false)) one->ops->merge(one, NULL);

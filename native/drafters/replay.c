@@ -138,12 +138,12 @@ static wb_status play_request(game *g, const wb_player *players, position *posit
 }
 
 /* An agent's next request repeats this one, so the drafter keeps what it can of its index.
- * Gives the number of tokens that it still holds. */
+ * That pays only if they are mostly alike. Gives the number of tokens that it still holds. */
 static long resume(const game *g, const wb_transcript *next) {
     long kept = next->kept < next->prompt ? next->kept : next->prompt;
     if (kept > g->appended) kept = g->appended;
     const wb_drafter_ops *ops = g->drafter->ops;
-    bool worth_it = kept > g->appended - kept;
+    bool worth_it = 2 * kept > g->appended && 2 * kept > next->prompt;
     if (!worth_it || !ops->resume || !ops->resume(g->drafter, kept, g->replay->isolated)) return 0;
     g->drafter->appended = kept;
     return kept;

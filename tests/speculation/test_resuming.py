@@ -57,11 +57,11 @@ def agents_log(seed):
     return requests
 
 
-@pytest.mark.parametrize("older", [False, True])
-@pytest.mark.parametrize("seed", range(3))
-def test_every_step_is_that_of_a_replay_which_shares_nothing(seed, older, monkeypatch):
+@pytest.mark.parametrize(("older", "slots"), [(False, 1), (False, 3), (True, 3)])
+@pytest.mark.parametrize("seed", range(2))
+def test_every_step_is_that_of_a_replay_which_shares_nothing(seed, older, slots, monkeypatch):
     requests, settings = agents_log(seed), every_setting()
-    target = Target(VerifyCurve.of(list(range(10, 75))), slots=1, older=older)
+    target = Target(VerifyCurve.of(list(range(10, 75))), slots=slots, older=older)
     assert native_replay.PackedTranscripts(requests).table[:, 1].sum() > 10_000
     resumed = simulate._play(requests, settings, target, keep_steps=True)[1]
     monkeypatch.setattr(native_replay, "_shared_start", lambda *_: 0)
