@@ -93,8 +93,7 @@ def as_messages(messages: Messages) -> list[Message]:
         return [{"role": "user", "content": messages}]
     if not isinstance(messages, Sequence) or not messages or not all(map(_is_message, messages)):
         raise InputError(
-            'Expected text, or a list of messages like {"role": "user", "content": "..."}, '
-            f"not {messages!r:.80}."
+            'Expected text, or a list of messages like {"role": "user", "content": "..."}.'
         )
     return [dict(message) for message in messages if isinstance(message, Mapping)]
 
