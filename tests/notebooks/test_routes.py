@@ -1,19 +1,22 @@
 """Figures draw by every route that a reader may take: live, saved, exported and embedded."""
 
 import base64
+import itertools
 import os
 import re
 import shutil
 import subprocess
 import sys
+import time
 
 import nbformat
+import plotly.graph_objects as go
 import pytest
 from nbconvert.filters import markdown2html
 from playwright.sync_api import expect
 
 import workbench as wb
-from tests.notebooks.lab import PANEL, Notebook
+from tests.notebooks.lab import PANEL, PATIENCE_MS, Notebook
 
 CELLS = [
     "import os\nimport workbench as wb\nos.environ['WORKBENCH_STILLS'] = '1'\nwb.plot.stages()",
@@ -24,10 +27,12 @@ from workbench.plot.view import FigureView
 from workbench.widgets import base
 word, text = ipw.Text("first", description="Word"), base.TextView()
 base.react([word], lambda: text.show(wb.widgets.table([{"typed": word.value}])), base.Message())
-base.column(word, text, FigureView(wb.plot.followers()))
+base.column(word, text, FigureView(wb.plot.followers()), FigureView(wb.plot.layout_bytes()))
 """,
 ]
 TITLES = ["Drafting time, stage by stage", "Mine </script> $x$", "How many tokens follow a 2-gram?"]
+TITLES += ["What one 2-gram costs in each layout"]
+PICTURES = ".jp-OutputArea-output img, .cell-output img"
 LIGHT_INK, DARK_INK = "rgb(31, 35, 40)", "rgb(232, 235, 239)"
 
 
@@ -41,6 +46,7 @@ def saved(lab):
         notebook.wait_until(f"{PANEL}.content.widgets[2].model.executionCount === 6")
         notebook.check()
         assert [figure["title"] for figure in notebook.figures()] == TITLES
+        expect(notebook.page.locator(PICTURES).locator("visible=true")).to_have_count(0)
         notebook.page.get_by_label("Word").fill("second")
         notebook.wait_until(f"JSON.stringify({PANEL}.model.toJSON()).includes('>second<')")
         expect(notebook.page.get_by_role("cell", name="second")).to_have_count(1)
@@ -50,7 +56,8 @@ def saved(lab):
 
 def look(notebook, word="second", ink=LIGHT_INK):
     page = notebook.page
-    expect(page.locator(".wb-figure[data-state=drawn]:visible")).to_have_count(3)
+    expect(page.locator(".wb-figure[data-state=drawn]:visible")).to_have_count(4)
+    expect(page.locator(PICTURES).locator("visible=true")).to_have_count(0)
     assert [(f["title"], f["marks"] > 0) for f in notebook.figures()] == [(t, True) for t in TITLES]
     expect(page.get_by_role("cell", name=word)).to_be_visible()
     expect(page.locator(".wb-figure .legendtext").first).to_have_css("fill", ink)
@@ -83,14 +90,50 @@ def test_it_holds_one_packed_library_and_a_picture_of_each_figure(saved):
     found = [output.data.get("image/png") for cell in cells for output in cell.outputs]
     pictures = [base64.b64decode(picture) for picture in found if picture]
     assert [picture[1:4] for picture in pictures] == [b"PNG"] * 2
-    assert "data:image/png" in cells[2].outputs[-1].data["text/html"]
+    assert cells[2].outputs[-1].data["image/svg+xml"].count("data:image/png") == 2
     assert saved.stat().st_size < 3_000_000
 
 
-def test_jupyterlabs_export(lab, saved):
-    path = saved.with_name("exported.html")
-    path.write_bytes(lab.fetch(f"nbconvert/html/{saved.name}"))
-    look_offline(lab, path)
+def look_at_pictures(page):
+    pictures = page.locator(PICTURES).locator("visible=true")
+    assert pictures.evaluate_all("all => all.map(one => one.naturalWidth >= 720)") == [True] * 3
+    shown = page.locator(".jp-OutputArea-output").all_inner_texts()
+    assert "second" in "".join(shown) and len("".join(shown)) < 500  # No JSON, and no script.
+
+
+def test_the_menus_export_shows_the_figures_sanitized_or_not(lab, saved):
+    notebook = nbformat.read(saved, as_version=4)
+    notebook.cells.append(nbformat.v4.new_markdown_cell("# Title\n\n<img src=x onerror=alert(1)>"))
+    nbformat.write(notebook, saved.with_name("post.ipynb"))
+    with lab.open("post") as opened:
+        # The export opens in a new tab, which the browser may close before it has a page.
+        page, downloads = opened.page, []
+        page.on("download", lambda file: downloads.append(file))
+        page.context.on("page", lambda tab: tab.on("download", lambda file: downloads.append(file)))
+        for name in ("default", "unticked"):
+            page.locator(".lm-MenuBar-itemLabel").get_by_text("File", exact=True).click()
+            for label in ("Save and Export Notebook As", "HTML"):
+                page.locator(".lm-Menu-itemLabel").get_by_text(label, exact=True).click()
+            expect(box := page.get_by_label("Sanitize HTML output")).to_be_checked()
+            box.set_checked(name == "default")
+            page.locator(".jp-Dialog .jp-mod-accept").click()
+            deadline = time.monotonic() + PATIENCE_MS / 1000
+            while not downloads and time.monotonic() < deadline:
+                page.wait_for_timeout(200)
+            downloads.pop().save_as(saved.with_name(f"{name}.html"))
+    with lab.offline() as page:
+        page.goto(saved.with_name("default.html").as_uri())
+        look_at_pictures(page)
+        expect(page.get_by_role("heading", name="Title")).to_be_visible()
+        assert not page.locator("[onerror]").count()
+    look_offline(lab, saved.with_name("unticked.html"))
+
+
+def test_nbconverts_own_sanitizer_keeps_the_pictures_too(lab, saved):
+    nbconvert(saved, "--to", "html", "--sanitize-html", "--output", "strict")
+    with lab.offline() as page:
+        page.goto(saved.with_name("strict.html").as_uri())
+        look_at_pictures(page)
 
 
 def test_nbconverts_markdown_links_pictures(saved):
@@ -98,7 +141,7 @@ def test_nbconverts_markdown_links_pictures(saved):
     text = saved.with_suffix(".md").read_text()
     links = re.findall(r"!\[png\]\((.*)\)", text)
     assert [(saved.parent / link).read_bytes()[1:4] for link in links] == [b"PNG"] * 2
-    assert ">second<" in text and len(text) < 300_000
+    assert "![svg]" in text and ">second<" in text and len(text) < 300_000
 
 
 @pytest.fixture(scope="module")
@@ -217,3 +260,32 @@ def test_a_stepper_is_embedded_in_the_same_way(lab, tmp_path):
         expect(frame.locator(".wb-figure[data-state=drawn]")).to_be_visible()
         fits = "Math.abs(document.body.offsetHeight - innerHeight) < 2"
         frame.wait_for_function(fits, timeout=30_000)
+
+
+@pytest.mark.filterwarnings("ignore:Wrote HTML")
+def test_a_swipe_over_a_chart_scrolls_the_page(lab, tmp_path, monkeypatch):
+    monkeypatch.setenv("BROWSER_PATH", str(tmp_path / "absent"))
+    figures = {"ours": wb.plot.follower_tail(), "plain": go.Figure(go.Scatter(y=[1, 3, 2]))}
+    for name, figure in figures.items():
+        wb.save_figure(figure, tmp_path / name)
+    pieces = [(tmp_path / name).read_text() for name in ("ours.html", "plain.embed.html")]
+    (tmp_path / "post.html").write_text("".join([*pieces, "<div style='height:3000px'></div>"]))
+    with lab.offline() as page:
+        page.set_viewport_size({"width": 390, "height": 1300})
+        phone = page.context.new_cdp_session(page)
+        phone.send("Emulation.setTouchEmulationEnabled", {"enabled": True})
+        page.goto((tmp_path / "post.html").as_uri())
+        for frame, part in itertools.product(page.frames, (".nsewdrag", ".ewdrag")):
+            expect(frame.locator(".wb-figure[data-state=drawn]")).to_be_visible()
+            page.evaluate("scrollTo(0, 0)")
+            ranges = "({ layout }) => [layout.xaxis.range, layout.yaxis.range]"
+            before = frame.locator(".wb-plot").evaluate(ranges)
+            box = frame.locator(part).bounding_box()
+            x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+            for step, kind in enumerate(["touchStart", *["touchMove"] * 6]):
+                finger = {"x": x + 3 * step, "y": y - 20 * step}
+                phone.send("Input.dispatchTouchEvent", {"type": kind, "touchPoints": [finger]})
+            page.wait_for_function("scrollY > 60", timeout=30_000)
+            phone.send("Input.dispatchTouchEvent", {"type": "touchCancel", "touchPoints": []})
+            assert frame.locator(".wb-plot").evaluate(ranges) == before
+        assert len(page.frames) == 2

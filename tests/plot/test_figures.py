@@ -11,6 +11,7 @@ from workbench.core.errors import InputError
 from workbench.core.formats import number
 from workbench.plot import colours, theme
 from workbench.plot.text import escape, plain, token_text
+from workbench.speculation.drafters.families import BUILT_IN
 
 MARKUP = "<b>x</b> &amp; $y$ %{z}"
 
@@ -195,3 +196,36 @@ def test_a_figure_of_ones_own_takes_the_theme_and_keeps_chosen_colours():
     assert figure.data[2].line.color == "teal" and mine.layout.template != theme.TEMPLATE
     dark = theme.fitted(figure, mode="dark").layout.template.layout
     assert dark.paper_bgcolor == colours.DARK[colours.PAPER]
+
+
+def test_of_many_drafters_the_best_and_ones_own_are_drawn_each_in_its_own_colour():
+    names = [name for name in BUILT_IN if name not in ("none", "ceiling")]
+    rows = pl.DataFrame(
+        {"drafter": name, "turn": turn, "conversations": 3, "acceptance": 0.5}
+        | {"plain_ms": 100.0, "predicted_ms": 50.0 + at, "predicted_speedup": 100 / (50 + at)}
+        | {"settings": "", "state": "isolated", "curve_source": "typed in"}
+        for at, name in enumerate([*names, "mine"])
+        for turn in (1, 2)
+    )
+    figure = wb.plot.breakdown(rows)
+    assert [line.name for line in figure.data] == [*names[:4], "mine"]
+    assert len({line.marker.color for line in figure.data}) == 5
+    assert f"the best 4 of {len(names)}" in figure.layout.title.subtitle.text
+
+
+@pytest.mark.parametrize(("noise", "said"), [(0.4, "own noise of ±40%"), (0.001, "miss by 3% ")])
+def test_a_predictions_miss_is_set_against_the_noise(noise, said):
+    measured = pl.when(pl.col("measured_speedup").is_not_null()).then("predicted_speedup") / 1.03
+    ranking = wb.load_results()["ranking"].with_columns(
+        measured_speedup=measured,
+        measured_speedup_low=measured * (1 - noise),
+        measured_speedup_high=measured * (1 + noise),
+    )
+    assert said in wb.plot.predictions(ranking).layout.title.text
+
+
+@pytest.mark.parametrize(("singles", "place"), [(60, "bottom center"), (68, "top center")])
+def test_our_label_points_away_from_the_published_marker(counts, singles, place):
+    two = counts.filter(n=2).head(2)
+    two = two.with_columns(followers=pl.Series([1, 2]), ngrams=pl.Series([singles, 100 - singles]))
+    assert wb.plot.single_followers(two).data[0].textposition == (place,)

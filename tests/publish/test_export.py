@@ -13,6 +13,7 @@ from workbench.plot import colours, theme
 from workbench.plot.exhibit import as_exhibit
 from workbench.plot.figure import new_figure
 from workbench.plot.text import escape
+from workbench.publish.own_files import write_recorded
 
 ODD_TEXT = '=A1 </script><b>bold</b> & "$x$" %{y}'
 
@@ -100,3 +101,16 @@ def test_a_title_colours_and_a_size_of_ones_own_are_kept():
         assert saved.layout.template.layout.font.color == colours.INK  # on ivory in both
         assert saved.layout.title.subtitle.text.startswith("Measured on")
     assert as_exhibit("a", figure).caption.startswith("Mine. Measured on")
+
+
+def test_files_that_are_no_longer_written_go_unless_they_were_edited(tmp_path):
+    def write(*names):
+        files = dict.fromkeys(names, b"ours")
+        record = {"format": "test"}
+        write_recorded(tmp_path / "record", record, files, hashes_under="files", drop_others=True)
+
+    write("kept", "stale", "edited")
+    for name in ("edited", "theirs"):
+        (tmp_path / name).write_text("mine")
+    write("kept")
+    assert {path.name for path in tmp_path.iterdir()} == {"record", "kept", "edited", "theirs"}

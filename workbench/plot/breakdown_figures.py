@@ -63,7 +63,7 @@ def _basis(rows: pl.DataFrame, remark: str) -> str:
 def _by_group(rows: pl.DataFrame, group: str) -> Figure:
     best = leader(rows).sort("predicted_speedup")
     low, high = (best.row(at, named=True) for at in (0, -1))
-    title = f"{high['name']} gives {high['predicted_speedup']:.2f}× on {high[group]}"
+    title = f"{high['name']} could give {high['predicted_speedup']:.2f}× on {high[group]}"
     if len(best) > 1:
         title += f", and {low['predicted_speedup']:.2f}× on {low[group]}"
     rows = rows.with_columns(
@@ -115,7 +115,7 @@ def _by_turn(rows: pl.DataFrame) -> Figure:
     gains = [
         pooled_speedup(part) for part in (best.filter(first), best.filter(~first)) if len(part)
     ]
-    title = f"{best['name'][0]} gives {gains[0]:.2f}× on first answers"
+    title = f"{best['name'][0]} could give {gains[0]:.2f}× on first answers"
     title += f", and {gains[1]:.2f}× on later ones" if gains[1:] else ", and there are no others"
     figure = new_figure(
         title,

@@ -1,7 +1,7 @@
 """The distribution of followers, ours and the published one, and what it costs to store."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import polars as pl
@@ -254,10 +254,14 @@ def _single_bars(figure: Figure, series: list[_Counts], against: str, published:
 def _single_lines(figure: Figure, series: list[_Counts], against: str, published: bool) -> None:
     lines = [(one, "ngrams") for one in series]
     if alone := len(series) == 1:
-        by_lookup = _Counts("of lookups that hit", colours.SERIES[1], series[0].counts, 1)
-        lines.append((by_lookup, "lookups"))
+        keys = replace(series[0], name=f"of keys in {series[0].name}")
+        by_lookup = _Counts("of lookups that hit", colours.SERIES[1], keys.counts, 1)
+        lines = [(keys, "ngrams"), (by_lookup, "lookups")]
+    name, share = _published_single()
     for one, weight in lines:
         if len(points := _single_shares(one.counts, against).drop_nulls(weight)):
+            # A label points away from the published marker, which may be close.
+            under = [published and share - 15 < ours < share for ours in points[weight]]
             figure.add_scatter(
                 name=wrapped(one.name, 50),
                 x=list(points[against]),
@@ -266,11 +270,10 @@ def _single_lines(figure: Figure, series: list[_Counts], against: str, published
                 line_color=one.colour,
                 marker_symbol=marks.SYMBOLS[one.look],
                 texttemplate="%{y:.0f}%",
-                textposition="top center",
+                textposition=["bottom center" if low else "top center" for low in under],
                 cliponaxis=False,
             )
     if published:
-        name, share = _published_single()
         at = _original("followers_static_mb") if against == "size_mb" else 2
         figure.add_scatter(
             name=name, x=[at], y=[share], mode="markers", marker=marks.published_marker(GREY, 11)

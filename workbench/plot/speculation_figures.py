@@ -12,7 +12,15 @@ from workbench.core.errors import InputError
 from workbench.core.formats import percent
 from workbench.plot import colours, marks, theme
 from workbench.plot.figure import Figure, new_figure
-from workbench.plot.text import clauses, escape, measured_on, origin, sentences, with_devices
+from workbench.plot.text import (
+    clauses,
+    escape,
+    measured_on,
+    origin,
+    sentences,
+    with_devices,
+    wrapped,
+)
 from workbench.speculation.advisor.ranking import prediction_errors
 from workbench.speculation.drafters.families import BUILT_IN
 from workbench.speculation.runs import speedups
@@ -77,8 +85,10 @@ def leading(rows: pl.DataFrame, key: str, merit: pl.Expr) -> tuple[pl.DataFrame,
 
     The ceiling and drafters of one's own always stay.
     """
-    ranked = rows.group_by(key, maintain_order=True).agg(merit=merit, kind=pl.first("drafter"))
-    rivals = ranked.filter(pl.col("kind").is_in(list(BUILT_IN)), pl.col("kind") != "ceiling")
+    # Such as "ngram-simple,ngram-mod", or our own server.
+    known = pl.col("drafter").str.split(",").list.first().is_in(list(BUILT_IN))
+    rivals = rows.filter(known | (pl.col("state") == "server"), pl.col("drafter") != "ceiling")
+    rivals = rivals.group_by(key, maintain_order=True).agg(merit=merit)
     hidden = rivals.sort("merit", descending=True, maintain_order=True).slice(_MOST_DRAFTERS)
     words = f"the best {_MOST_DRAFTERS} of {len(rivals)} built-in drafters" if len(hidden) else ""
     return rows.join(hidden, key, "anti", maintain_order="left"), words
@@ -136,7 +146,8 @@ def dots(figure: Figure, rows: pl.DataFrame, value: str, key: str) -> Figure:
     figure.add_vline(1, line={"color": colours.INK, "width": 1})
     figure.update_xaxes(speedup_range(rows[value], rows[value]))
     names = ["all" if name == speedups.ALL_WORKLOADS else name for name in workloads]
-    return figure.update_yaxes(marks.rows_axis(names))
+    rows_axis = marks.rows_axis(names) | {"ticktext": [wrapped(name, 14) for name in names]}
+    return figure.update_yaxes(rows_axis)
 
 
 def dots_height(rows: pl.DataFrame, key: str) -> int:
@@ -145,13 +156,13 @@ def dots_height(rows: pl.DataFrame, key: str) -> int:
 
 
 def ranking(rows: pl.DataFrame) -> Figure:
-    """`rows` is `advice.ranking`. Shows each drafter, cold, at its best for each workload."""
+    """`rows` is `advice.ranking`. Shows the leading drafters, each at its best for a workload."""
     best = speedups.with_labels(rows).filter(
-        pl.col("state") == "isolated", pl.col("drafter") != "none"
+        pl.col("state") != "shared", pl.col("drafter") != "none"
     )
     if best.is_empty():
         raise InputError("This ranking has no drafter that starts cold; try at least one.")
-    stock = best.filter(pl.col("label") == "ngram-cache")
+    stock = best.filter(label="ngram-cache", state="isolated")
     best = best.unique(["workload", "drafter"], keep="first", maintain_order=True)
     # A drafter that gains the most on some workload stays, and then the best on the whole.
     gain = pl.col("predicted_speedup")

@@ -107,7 +107,11 @@ def pictured(figures: Sequence[go.Figure]) -> tuple[Output, Output]:
     if len(pictures) == 1:
         size = {"image/png": {"width": theme.width_of(figures[0])}}
         return output | {"image/png": base64.b64encode(pictures[0]).decode()}, size
-    return output | ({"image/svg+xml": _stacked(pictures)} if pictures else {}), {}
+    if pictures:
+        output["image/svg+xml"] = _stacked(pictures)
+    elif figures:
+        output["text/plain"] += "\n(No picture: Chrome or Chromium makes one as the notebook runs.)"
+    return output, {}
 
 
 def _stacked(pictures: Sequence[bytes]) -> str:

@@ -20,7 +20,8 @@ DASHES = {"measured": "solid", "published": "dash", "estimated": "dot"}
 # The ticks in each decade of a logarithmic axis that spans fewer than so many decades.
 _TICKS = [
     (0.3, (1, 1.1, 1.2, 1.4, 1.6, 1.8, 2, 2.5, 3, 3.5, 4, 5, 6, 7, 8, 9)),
-    (0.8, (1, 1.25, 1.5, 2, 3, 4, 6, 8)),
+    (0.6, (1, 1.25, 1.5, 2, 3, 4, 6, 8)),
+    (1, (1, 1.5, 2, 3, 5, 7)),
     (2, (1, 2, 5)),
     (3, (1, 3)),
     (math.inf, (1,)),
