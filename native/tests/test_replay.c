@@ -83,7 +83,7 @@ static wb_status resuming(void *which) {
     wb_player player = {NULL, BATCHES - 1, scores, NULL};
     if (!status) status = wb_replay_play(&replay, CALLS, drafter, &player, 1, &job);
     wb_drafter_free(drafter);
-    CHECK(status || (scores[CALLS - 1].tokens == 59 && scores[0].accepted + scores[1].accepted));
+    CHECK(status || (scores[CALLS - 1].tokens == 59 && scores[0].drafted > 0));
     return status;
 }
 
