@@ -139,13 +139,21 @@ def test_the_library_gets_only_new_words_that_are_not_plain(smol, monkeypatch):
     assert [text.split(words.SEPARATOR) for text in asked] == [[" cat's", " café,", ""], [""]]
 
 
-def test_more_words_than_the_table_holds():
-    text = " " + " ".join(
-        f"{'é' * 100}{chr(0x4E00 + n % 999)}{chr(0x4E00 + n // 999)}" for n in range(34_000)
-    )
-    by_words, by_library = encoders(bpe([]))
-    by_words(text)
-    assert np.array_equal(by_words(text[-5000:]), by_library(text[-5000:]))
+def test_a_full_table_starts_afresh():
+    asked = []
+
+    def each_byte(text):
+        asked.append(len(text))
+        data = text.encode().replace(words.SEPARATOR.encode(), b"\xff")
+        return np.frombuffer(data, np.uint8).astype(np.int32)
+
+    vocab = {spelling: byte for byte, spelling in enumerate(BYTE_SPELLINGS)}
+    description = {"added_tokens": [], "model": {"vocab": vocab | {words.SEPARATOR: 255}}}
+    by_words = words.WordMemory(each_byte, description, (GPT2_WORDS,)).encode
+    many = "".join(f" {'é' * 100}{chr(0x10000 + n)}" for n in range(34_000))
+    for text in (many, many[-999:], many[-999:]):
+        assert by_words(text).astype(np.uint8).tobytes() == text.encode()
+    assert asked[1] > 999 and asked[2] == 0
 
 
 @pytest.mark.parametrize("change", [{"add_prefix_space": True}, {"use_regex": False}])
