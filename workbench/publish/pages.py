@@ -27,6 +27,7 @@ _templates = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
+_templates.policies["json.dumps_kwargs"] = {}  # Jinja would sort the keys, and so the stages.
 _templates.filters.update(spec=_spec, number=number, percent=percent, rounded=rounded)
 _templates.globals.update(
     font=theme.FONT,

@@ -84,7 +84,8 @@ def _chart(people: list[Attendee], key: str) -> dict[str, Any] | None:
     question = QUESTIONS[key]
     if not (asked := [person for person in people if key in person.predicted]):
         return None
-    guessed: list[Any] = [p.predicted[key] for p in asked if question.is_possible(p.predicted[key])]
+    given = [person.predicted[key] for person in asked]
+    guessed: list[Any] = list(filter(question.is_possible, given))
     finders = [p for p in people if key in p.found and question.is_possible(p.found[key])]
     # A browser counts other tokens with another compiler, so its findings are never pooled in.
     finders = [person for person in finders if not person.in_browser] or finders
@@ -92,7 +93,7 @@ def _chart(people: list[Attendee], key: str) -> dict[str, Any] | None:
     return {
         "question": question,
         "asked": asked,
-        "left_out": [p for p in asked if not question.is_possible(p.predicted[key])],
+        "left_out": Counter(one for one in given if not question.is_possible(one)),
         "finders": finders,
         "line": guesses.NumberLine(question, guessed, found) if question.unit else None,
         "bars": None if question.unit else guesses.bars(guessed, found),

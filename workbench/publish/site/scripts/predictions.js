@@ -42,7 +42,7 @@ export function lookupOutcome(guess, rows) {
   const share = (column) => (100 * sumOf(rows, (row) => (row.followers === 1 ? row[column] : 0))) / sumOf(rows, (row) => row[column]);
   const found = `${number(share("lookups"), 2)}% of the lookups find a single follower, although ${number(share("ngrams"), 2)}% of the 2-grams have one.`;
   if (guess === null) return outcome("", "You gave no percentage.", found);
-  const off = guess - share("lookups");
+  const off = guess - Math.round(share("lookups"));
   if (Math.abs(off) <= NEAR_POINTS) return outcome("hit", `Your ${guess}% was right, to within ${NEAR_POINTS} points.`, found);
   return outcome("miss", `Your ${guess}% was too ${off > 0 ? "high" : "low"}.`, found);
 }

@@ -20,7 +20,7 @@ function scene(stage, { isStatic, followers, searched }) {
   let jumps = [];
 
   if (isRead || !isStatic) add("ask", 1, 3, KEY_WIDTH, "ask", isRead ? "on the" : "cursor");
-  const slots = isPacked ? [1, 4, 9] : [2];
+  const slots = isPacked ? [1, 4, 6] : [2];
   if (isRead) for (const at of range(11)) add(`slot${at}`, 96 + 22 * at, 3, 22, slots.includes(at) ? "read" : "idle");
   if (isPacked) {
     add("key", 170, 52, KEY_WIDTH, isRead ? "ask" : "idle", isRead ? "place" : "on the");

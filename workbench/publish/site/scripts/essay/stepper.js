@@ -107,7 +107,7 @@ class Stepper {
     for (const place of places) kinds[place] = "follower";
     kinds[start] = "next";
     this.tokens = words.map((word, at) => token(word, kinds[at]));
-    this.tokens.forEach((one, at) => one.setAttribute("data-place", at));
+    for (const [at, one] of this.tokens.entries()) one.dataset.place = at;
     const [first, second] = this.figure.querySelectorAll(".text");
     put(first, second ? this.tokens.slice(0, from) : this.tokens);
     if (second) put(second, this.tokens.slice(from));
