@@ -30,7 +30,7 @@ class Request(NamedTuple):
 
     is_call: bool = False  # it has a reply beside its messages, even if that is an error
     reply_id: str | None = None
-    follows: str | None = None  # the reply whose history the server kept
+    follows: str = ""  # the reply whose history the server kept
 
 
 @dataclass(frozen=True)

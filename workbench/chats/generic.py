@@ -75,7 +75,7 @@ def messages(row: Fields) -> Conversation:
     """With a reply beside the messages, the row is one call of an API."""
     asked, (answer, reply_id) = _asked(row, _listed(row)), _answer(row)
     is_call = asked[-1]["role"] != "assistant" and bool(answer or _failed(row))
-    request = Request(is_call, reply_id, row.get("previous_response_id"))
+    request = Request(is_call, reply_id, str(row.get("previous_response_id", "")))
     listed = asked + answer if is_call else asked
     return Conversation(listed, tools=read_tools(row.get("tools")), request=request)
 

@@ -152,7 +152,7 @@ def read_row(row: Row) -> list[Conversation | LeftOut]:
             found = [one for one in conversations(read) if one.logged]
     except UnreadableError as error:
         return [LeftOut(row.place, str(error))]
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         return [LeftOut(row.place, f"It is damaged, or differs from {name} as we know it.")]
     return [_placed(one, category, row.place) for one in found] or [LeftOut(row.place, NO_ANSWER)]
 

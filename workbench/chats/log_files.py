@@ -11,6 +11,7 @@ from pathlib import Path
 
 from workbench.chats import databases, fastchat, folders, generic, layouts
 from workbench.chats.conversation import Conversation, identity, texts_of
+from workbench.chats.messages import ITEMS
 from workbench.chats.plain_text import prompt_in
 from workbench.chats.reading import BEYOND_MAX_PROMPTS, COPIED, NOT_A_SESSION, LeftOut
 from workbench.chats.threads import Threads
@@ -136,7 +137,8 @@ class Reader:
         """In a log of calls, a conversation may go on in any later row."""
         if not self._max_prompts or self._threads.any_joined:
             return False
-        return self._counts[workload] > self._max_prompts + _ROWS_TO_JUDGE_BY
+        to_be_sure = _ROWS_TO_JUDGE_BY if self._threads.characters else 0
+        return self._counts[workload] > self._max_prompts + to_be_sure
 
     def _keep(self, one: Conversation | LeftOut, path: Path, name: str) -> None:
         if isinstance(one, Conversation) and one.known_calls:
@@ -185,7 +187,7 @@ class Reader:
 def _full(path: Path) -> _FullError:
     return _FullError(
         f"{path} takes the chats past {MOST_IN_ALL:,} characters, the most that is kept at once. "
-        "Give a part of them, or max_prompts."
+        "Give a part of them, or max_prompts= to read the first few."
     )
 
 
@@ -221,7 +223,9 @@ def holds_chats(path: Path, encoding: str | None = None) -> bool:
     has_columns = named_format(path) == "json" or format_of(path, encoding) == "parquet"
     if not has_columns or path.suffix == ".traj":
         return True
-    has_items = any("role" not in one and "type" in one for one in row.value.get("messages") or [])
+    listed = row.value.get("messages")
+    items = listed if isinstance(listed, list) else []
+    has_items = any(isinstance(one, dict) and one.get("type") in ITEMS for one in items)
     if has_items or (first.request and first.request.is_call):
         return True
     return len(first.messages) > 1 and not has_usual_column(row.value)

@@ -20,7 +20,7 @@ def reply_in(logged: Any) -> tuple[list[Any], str | None]:
     if reply.get("error") or int(reply.get("status_code") or 0) >= 400:
         return [], None
     if isinstance(reply.get("output"), list):  # the Responses API's items
-        return reply["output"], reply.get("id")
+        return reply["output"], str(reply["id"]) if reply.get("id") else None
     return _messages(reply.get("choices", reply)), None
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from workbench.chats import sandbox, sequences
 from workbench.chats.conversation import Message, Messages, as_messages
-from workbench.chats.messages import parsed
+from workbench.chats.messages import parsed, whole_characters
 from workbench.core.errors import InputError, WorkbenchError
 from workbench.text import hub
 from workbench.text.gguf_metadata import is_gguf, read_metadata
@@ -150,9 +150,10 @@ class Template:
         if tools and self.lists_tools:
             given["tools"] = list(tools)
         try:
-            return sandbox.compiled(self.source).render(
+            text = sandbox.compiled(self.source).render(
                 given, messages=messages, bos_token=self.bos, eos_token=self.eos
             )
+            return whole_characters(text)  # A tool's description may have been cut short too.
         except Exception as error:  # a template can raise anything
             raise InputError(
                 f"The model's chat template failed on these messages: {error}. "
