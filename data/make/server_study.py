@@ -27,10 +27,11 @@ from workbench.core.host.describe import machine
 from workbench.models.server.command import ServerCommand
 from workbench.results.folders import RECORDED
 from workbench.speculation.advisor.advice import Advice
-from workbench.speculation.advisor.ranking import Forecast, geometric_means
+from workbench.speculation.advisor.ranking import geometric_means
 from workbench.speculation.advisor.verification import bench_for
 from workbench.speculation.drafters.heads import HeadSetting
 from workbench.speculation.drafters.setting import SERVE, Setting
+from workbench.speculation.runs import simulate
 from workbench.speculation.runs.recording import request_for
 from workbench.speculation.runs.served import held
 
@@ -75,21 +76,14 @@ def sweep(advice: Advice, arms: list[Setting], tokens: int) -> Iterator[list[dic
         for kind, text in chain(*zip(*kinds, strict=True)):
             request = request_for(model, model.chat_prompt(text), tokens)
             written = bench.ask(free, request)
-            answered = replace(request, answer=written.tokens, workload=f"{kind} {len(done)}")
+            answered = replace(request, answer=written.tokens, workload=kind)
             done.append(held(answered, model.tokenizer))
             servers = servers[1:] + servers[:1]
             real = {arm: bench.ask(server, done[-1]) for arm, server in servers}
-            ranking = Forecast(done, arms, forecast.target).ranking.filter(
-                workload=done[-1].workload
-            )
-            speeds = {
-                forecast.setting(row).label: row["predicted_tokens_per_s"]
-                for row in ranking.to_dicts()
-            }
+            scores = simulate.score(done, [*real], forecast.target).filter(request=len(done) - 1)
+            times = [one.ms for one in real.values()], scores["predicted_ms"]
+            rows = [*zip((arm.label for arm in real), *times, strict=True)]
             count = len(done[-1].answer) - 1
-            rows = [
-                (arm.label, one.ms, 1000 * count / speeds[arm.label]) for arm, one in real.items()
-            ]
             rows.append((CONTROL, written.ms * count / (written.generated - 1), None))
             yield [
                 {"kind": kind, "tokens": count, "arm": arm, "ms": ms, "predicted_ms": predicted}

@@ -17,6 +17,7 @@ from workbench.speculation.advisor.ranking import Forecast
 from workbench.speculation.drafters.heads import HeadSetting
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs.head_replay import fit, observed
 
 MTP, SMALL = Draft("draft-mtp", "its own"), Draft("draft-simple", "small", Path("a b.gguf"))
 M3_PRO = VerifyCurve.of([152, 161, 212, 304, 423, 436, 510, 583])
@@ -114,3 +115,16 @@ def test_with_logs_alone_it_says_what_a_head_would_need():
     assert "about 16% of its guesses accepted at each position, with drafts of 1" in repr(advice)
     with pytest.raises(InputError, match="measured in llama-server"):
         wb.advise(prose(10, 300), curve=M3_PRO, drafters=["draft-mtp"])
+
+
+def test_a_head_that_is_better_on_one_workload_is_forecast_so():
+    def run(workload, accepted):
+        passes = [Pass(2, accepted, 1, at, accepted + 1) for at in range(1, 290, accepted + 1)]
+        return replace(prose(10, 300), workload=workload), observed(passes, probe, Target(GENTLE))
+
+    probe = HeadSetting.make(SMALL, 2, 0.0)
+    runs = [run("code", 2), run("chat", 0)]
+    texts = [replace(prose(900, 300), workload=name) for name in ("code", "other", "chat")]
+    ranking = Forecast(texts, [replace(probe, habits=fit(runs, 2))], Target(GENTLE)).ranking
+    code, other, chat = ranking.filter(drafter="draft-simple")["acceptance"]
+    assert code > 0.9 > other > 0.1 > chat

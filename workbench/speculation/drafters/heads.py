@@ -1,6 +1,7 @@
 """A head or a draft model in llama-server, alone or behind n-gram types."""
 
 import shlex
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NoReturn, Self
@@ -23,8 +24,14 @@ class Habits:
     # The chance of RIGHT, WRONG and SILENT, by how familiar a token is and by position in a draft.
     odds: NDArray[np.float64]
     goes_on: float  # the chance that a draft grows by another token, once it has gone wrong
+    # For a workload that ran, how much more often each outcome came than these odds say.
+    leanings: Mapping[str, NDArray[np.float64]]
     cost: float = 0.0  # a pass of the head, as a share of the same pass of the model
     prompt_cost: float = 0.0  # the same for reading a prompt
+
+    def odds_on(self, workload: str) -> NDArray[np.float64]:
+        leaning = self.odds * self.leanings.get(workload, 1)
+        return leaning / leaning.sum(-1, keepdims=True)
 
 
 def _only_in_server(*_: object) -> NoReturn:

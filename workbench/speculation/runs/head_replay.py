@@ -1,7 +1,8 @@
 """Forecasts a head or a draft model on any text, from a few real runs on some.
 
 A head's guesses are in no log. But real runs show how often it is right at each position of a
-draft, and how that rises where the text repeats itself. A replay draws its guesses from those odds.
+draft, in each workload, and how that rises where the text repeats itself. A replay draws its
+guesses from those odds.
 """
 
 from collections.abc import Iterator, Sequence
@@ -70,7 +71,7 @@ def observed(passes: Sequence[Pass], setting: HeadSetting, target: Target) -> St
 
 def fit(runs: Sequence[tuple[Transcript, Steps]], n_max: int) -> Habits:
     """The odds that real runs with drafts of up to `n_max` show. The costs are left at 0."""
-    counts = np.zeros((len(_FAMILIAR) + 1, n_max, 3))
+    own = {one.workload: np.zeros((len(_FAMILIAR) + 1, n_max, 3)) for one, _ in runs}
     went_on = stopped = 0
     for transcript, steps in runs:
         familiar = familiarity(transcript)
@@ -78,15 +79,20 @@ def fit(runs: Sequence[tuple[Transcript, Steps]], n_max: int) -> Habits:
             room = min(n_max, len(familiar) - start - 1)
             outcomes = [*[RIGHT] * accepted, WRONG if accepted < drafted else SILENT]
             for position, outcome in enumerate(outcomes[: max(room, 0)]):
-                counts[familiar[start + position], position, outcome] += 1
+                own[transcript.workload][familiar[start + position], position, outcome] += 1
             if accepted < drafted:
                 went_on += drafted - accepted - 1
                 stopped += drafted < room
-    odds, last = np.empty_like(counts), _shrunk(counts.sum((0, 1)), np.eye(3)[WRONG], 1e-9)
-    last = _shrunk(counts.sum(1), last)
+    counts = np.sum([*own.values()], axis=0)
+    overall = _shrunk(counts.sum((0, 1)), np.eye(3)[WRONG], 1e-9)
+    odds, last = np.empty_like(counts), _shrunk(counts.sum(1), overall)
     for position in range(n_max):
         odds[:, position] = last = _shrunk(counts[:, position], last)
-    return Habits(odds, went_on / (went_on + stopped) if stopped else 1.0)
+    leanings = {}
+    for workload, seen in own.items():
+        expected = (seen.sum(-1, keepdims=True) * odds).sum((0, 1))
+        leanings[workload] = (seen.sum((0, 1)) + _PRIOR / 2) / (expected + _PRIOR / 2)
+    return Habits(odds, went_on / (went_on + stopped) if stopped else 1.0, leanings)
 
 
 def _shrunk(
@@ -129,7 +135,8 @@ def _guesses(
 ) -> tuple[Counts, Counts]:
     """What the head would draft from each position of the answer, and how much of it would hold."""
     assert setting.habits is not None
-    odds, n_max, count = setting.habits.odds, setting.settings["n_max"], len(familiar)
+    odds = setting.habits.odds_on(transcript.workload)
+    n_max, count = setting.settings["n_max"], len(familiar)
     # Every setting meets the same luck, which is spread evenly so that it adds little noise.
     chance, luck = np.random.default_rng(transcript.answer[:8]), np.empty(count)
     for level in np.unique(familiar):
