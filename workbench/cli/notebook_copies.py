@@ -53,6 +53,7 @@ def lab_command(folder: Path, extra: Sequence[str] = ()) -> list[str]:
         "LabApp.app_settings_dir": Path(__file__).with_name("lab_settings"),
         "LabApp.news_url": "None",
         "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+        "HTMLExporter.filters": "clean_html=workbench.publish.sanitizer.clean_html",
     }
     given = {argument.partition("=")[0] for argument in extra}
     ours = [f"--{name}={value}" for name, value in options.items() if f"--{name}" not in given]

@@ -204,7 +204,7 @@ def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.Data
     if (shares := shares.filter(pl.col("draft_us_per_token") > 0)).is_empty():
         raise InputError("These runs took no measurable time; replay a longer text.")
     shares = frames.each_at_size(shares, static_mb)
-    sizes = shares["static_mb"].unique(maintain_order=True) if "static_mb" in shares else []
+    sizes = dict.fromkeys(shares["static_mb"] if "static_mb" in shares.columns else [None])
     first = shares.row(0, named=True)
     speed = Provenance.of(first, prefix="generation")
     there = speed.kind == "measured" and speed.machine and speed.machine == first.get("machine")

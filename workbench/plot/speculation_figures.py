@@ -209,10 +209,10 @@ def predictions(rows: pl.DataFrame) -> Figure:
     if checked.is_empty():
         raise InputError("Nothing in this ranking was measured; use advise(verify=True).")
     where = with_devices(measured_on(checked), checked)
-    ends = {
+    interval = {
         end: pl.coalesce(f"^measured_speedup_{end}$", "measured_speedup") for end in ("low", "high")
     }
-    checked = checked.with_columns(value="measured_speedup", **ends)
+    checked = checked.with_columns(value="measured_speedup", **interval)
     miss = np.median(checked["speedup_error"].abs())
     noise = np.median((checked["high"] - checked["low"]) / 2 / checked["value"])
     title = f"Predicted speed-ups miss by {max(miss, 0.01):.0%}"
