@@ -141,6 +141,13 @@ def test_llms_conversations_are_told_apart(save, calls):
     assert calls(save("logs.json", json.dumps(rows))) == [*BEFORE, (["other"], "no")]
 
 
+@pytest.mark.parametrize("prompt", ["Why?", "A file.\nWhy?"], ids=["before 0.32", "since"])
+def test_llms_fragments_are_in_the_prompt_once(prompt, save, calls):
+    row = {"conversation_id": "a", "datetime_utc": "1", "prompt": prompt, "response": "So."}
+    path = save("logs.json", json.dumps([row | {"prompt_fragments": [{"content": "A file."}]}]))
+    assert calls(path) == [(["A file.\nWhy?"], "So.")]
+
+
 SESSION = "0a1b2c3d-0000-4000-8000-000000000000"
 FOLDERS = {
     "claude-code.jsonl": f"projects/-work/{SESSION}.jsonl",

@@ -86,8 +86,12 @@ def llm(rows: list[Fields]) -> Events:
     """A row holds only what was new in its call. The rest is in its conversation's earlier rows."""
 
     def with_fragments(row: Fields, key: str, between: str) -> str:
-        fragments = (one["content"] for one in row.get(f"{key}_fragments") or [])
-        return between.join(filter(None, [*fragments, row.get(key)]))
+        """Since version 0.32 the text holds them already. A long one may be cut to end in dots."""
+        text, listed = row.get(key) or "", row.get(f"{key}_fragments") or []
+        lacking = (
+            one["content"] for one in listed if one["content"].removesuffix("...") not in text
+        )
+        return between.join(filter(None, [*lacking, text]))
 
     chats: dict[object, list[Fields]] = {}
     for row in sorted(rows, key=lambda row: row.get("datetime_utc") or ""):
