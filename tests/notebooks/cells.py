@@ -34,7 +34,7 @@ SMALLER = {
         ("tokens=24, depth=256", "tokens=4, depth=32"),
         ("max_tokens=64, repeats=4", "max_tokens=24, repeats=2"),
     ],
-    "05_advisor": [('96, "repeats": 3', '24, "repeats": 1')],
+    "05_advisor": [('2, "max_tokens": 128', '1, "max_tokens": 24')],
 }
 # For a new process: llama-cpp-python is the only engine that is looked for, and it is not there.
 HIDE_ENGINES = """

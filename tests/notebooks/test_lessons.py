@@ -114,7 +114,7 @@ class TestFollowers:
 
     def test_every_figure_and_the_answer_are_drawn(self, notebook):
         figures = notebook.figures()
-        assert [figure["traces"] for figure in figures] == [2, 2, 3, 2, 3, 3, 3]
+        assert [figure["traces"] for figure in figures] == [2, 3, 3, 2, 3, 3, 3]
         assert "64" in figures[0]["text"]  # the published share with a single follower
         expect(notebook.widget("answer")).to_contain_text(
             re.compile(r"\d+% of 2-grams have a single")

@@ -64,10 +64,15 @@ class TestAmdahl:
 
 def test_the_advisor_measures_and_gives_a_verdict():
     names = {}
-    page = run(code_of("05_advisor", (', "code-editing", "free-chat"', "")), names)
+    page = run(
+        code_of("05_advisor", ("= None", '= "copying"'), ("RUN = False", "RUN = True")), names
+    )
     _, curve, ranking, predictions = page.figures
     assert curve.layout.title.subtitle.text.startswith("measured here on ")
-    assert {"adaptive", "ngram-mod", "suffix"} <= {trace.name for trace in ranking.data}
+    cold = names["advice"].ranking.filter(state="isolated")
+    assert {"adaptive", "ngram-mod", "suffix"} <= set(cold["drafter"])
+    leader = next(name for name in cold["drafter"] if name != "none")
+    assert leader in {trace.name for trace in ranking.data}
     assert "copying" in {trace.name for trace in predictions.data}
     assert re.match("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
     assert "one request at a time" in page.answer and "is a demonstration" in page.answer

@@ -52,7 +52,7 @@ PARTS: dict[str, Callable[[Surveyor], PartResult]] = {
 }
 _NEED_BANDWIDTH = ("roofline", "startup")
 _NEED_NO_MODEL = {"bandwidth", "features"}
-_NOT_RUN = PartResult("Not measured: it has not been run.")
+NOT_RUN = PartResult("Not measured: it has not been run.")
 # Two measurements at once would spoil each other.
 _measuring = threading.Lock()
 
@@ -102,7 +102,7 @@ class Survey:
 
     def finding(self, part: str) -> PartResult:
         """The part's verdict and tables."""
-        return self._surveyor.findings.get(checked_parts([part])[0], _NOT_RUN)
+        return self._surveyor.findings.get(checked_parts([part])[0], NOT_RUN)
 
     def verdict(self, part: str) -> str:
         """What the part shows, or why it was not measured."""

@@ -8,13 +8,13 @@ import polars as pl
 from IPython.display import display
 
 from workbench.hardware import fits
-from workbench.hardware.survey import Survey
+from workbench.hardware.survey import NOT_RUN, Survey
 from workbench.hardware.surveyor import PartResult
 from workbench.plot import machine_figures
 from workbench.plot.machine_figures import bandwidth, projections, roofline, startup
 from workbench.plot.view import FigureView
 from workbench.widgets import base
-from workbench.widgets.markup import Html, answer, note, provenance, table, with_code
+from workbench.widgets.markup import Html, answer, faint, note, provenance, table, with_code
 
 _FIGURES = {figure.__name__: figure for figure in (bandwidth, projections, roofline, startup)}
 _TABLES = {
@@ -46,7 +46,10 @@ def machine_part(survey: Survey, part: str) -> ipw.Widget:
             for name, frame in finding.tables.items()
             if name in _TABLES
         ]
-        words.show(note(finding.verdict, "info" if finding.tables else "warning"), *tables)
+        if finding is NOT_RUN:
+            words.show(faint("This part is measured when you press the button."))
+        else:
+            words.show(note(finding.verdict, "info" if finding.tables else "warning"), *tables)
         figures.children = [FigureView(figure) for figure in _figures(part, finding)]
 
     button = base.RunButton("Measure", lambda: survey.measure(part), lambda _: None)
@@ -81,7 +84,7 @@ def what_fits(survey: Survey) -> ipw.Widget:
         continuous_update=False,
     )
     corpus_mb = ipw.FloatSlider(
-        100, description="Corpus (MB)", readout_format=".3~r", continuous_update=False
+        541, max=541, description="Corpus (MB)", readout_format=".1f", continuous_update=False
     )
     format = ipw.Dropdown(description="Cache format", options=["llama", "constmap", "native"])
     format.layout.width = "220px"
