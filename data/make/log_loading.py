@@ -98,7 +98,7 @@ def main(rounds: int) -> None:
         logs = {case: write(Path(folder, f"{at}.jsonl"), *case) for at, case in enumerate(cases)}
         sizes = {case: log.stat().st_size for case, log in logs.items()}
         for case in cases * rounds:
-            command = [sys.executable, "-m", "data.make.log_loading", first, logs[case]]
+            command = [sys.executable, "-m", "data.make.log_loading", str(first), str(logs[case])]
             start = time.perf_counter()
             output = subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout
             seconds, answers, peak = json.loads(output)

@@ -195,8 +195,8 @@ def _cleared(part: Fields) -> Any:
 def _opencode_sent(message: Fields, now: float) -> Iterator[Fields]:
     role, results = message["info"]["role"], list[Fields]()
     parts: list[Fields] = []
-    part: Fields
-    for part in [*message["parts"], {"type": "step-start"}]:
+    closed: list[Fields] = [*message["parts"], {"type": "step-start"}]
+    for part in closed:
         if part["type"] == "step-start":
             yield from (said(role, parts), *results)
             parts, results = [], []
@@ -205,7 +205,8 @@ def _opencode_sent(message: Fields, now: float) -> Iterator[Fields]:
         elif part["type"] == "compaction":
             parts.append({"text": "Sum up the work so far."})
         elif part["type"] == "tool":
-            state, call = part["state"], part.get("callID") or part.get("id")
+            state: Fields = part["state"]
+            call = part.get("callID") or part.get("id")
             name = part.get("tool") or part["name"]
             parts.append(
                 {"type": "tool_use", "id": call, "name": name, "input": state.get("input")}
