@@ -43,7 +43,7 @@ def test_the_workshop_opens_unsolved():
 
 def test_the_claims_are_drawn_and_a_verdict_can_be_picked():
     page = run(code_of("09_claims"))
-    assert len(page.figures) == 7 and "claims that could be tested" in page.answer
+    assert len(page.figures) == 7 and "claims that these runs decide" in page.answer
     choice, _, view = page[-2].children
     choice.value = "same direction"
     assert choice.label == f"same direction ({view.value.count('wb-verdict')})"
