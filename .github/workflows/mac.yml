@@ -14,7 +14,7 @@ concurrency:
 jobs:
   test-and-report:
     runs-on: macos-15 # arm64, and a virtual machine: its timings are not a laptop's
-    timeout-minutes: 90
+    timeout-minutes: 115
     steps:
       - uses: actions/checkout@v5
       - uses: actions/setup-python@v6
@@ -22,6 +22,9 @@ jobs:
           python-version: "3.12"
       # On its own, so that a failed install cannot turn the model's tests into skips.
       - run: make llama
+      # With Metal, and before the tests, which then run the patched server too.
+      - run: .venv/bin/workbench serve --prepare
+        timeout-minutes: 25
       - run: make test
         timeout-minutes: 50
       - run: make report
