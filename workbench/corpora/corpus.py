@@ -29,8 +29,10 @@ from workbench.text.tokenizers import Tokenizer, TokenizerSource
 
 __all__ = ["BUILT_IN", "Corpus", "CorpusSource", "corpus"]
 
-# Raise it when the same files would give other text or other ids, so that stored ones go unused.
+# Raise the first when the same files would give other text, and the second when the same text would
+# give other ids, so that what was stored goes unused.
 _READER_VERSION = 2
+_IDS_VERSION = 1
 _LARGEST_TAIL_BYTES = 1_000_000
 _TAIL_SHARE = 5
 _WORTH_REMEMBERING_BYTES = 1 << 20
@@ -71,7 +73,7 @@ class Corpus:
         """Corpora with the same key have the same ids and the same tokenizer."""
         made_by = self.tokenizer.key if self.tokenizer else None
         holds = "text" if self.holds_text else "ids"
-        return store.key_of(_READER_VERSION, holds, self.content_hash, made_by)
+        return store.key_of(_IDS_VERSION, holds, self.content_hash, made_by)
 
     def tokens(self) -> TokenArray:
         """All the ids, as a read-only int32 array."""
