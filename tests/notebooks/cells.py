@@ -8,7 +8,9 @@ import nbformat
 import plotly.graph_objects as go
 
 from tests.support import ROOT
+from workbench.core.display import Shown
 from workbench.core.host import engine_build
+from workbench.hardware.survey import Survey
 from workbench.models import engines, llama
 from workbench.widgets.markup import Html
 from workbench.widgets.stills import as_text
@@ -34,7 +36,6 @@ SMALLER = {
         ("tokens=24, depth=256", "tokens=4, depth=32"),
         ("max_tokens=64, repeats=4", "max_tokens=24, repeats=2"),
     ],
-    "05_advisor": [('2, "max_tokens": 128', '1, "max_tokens": 24')],
 }
 # For a new process: llama-cpp-python is the only engine that is looked for, and it is not there.
 HIDE_ENGINES = """
@@ -82,6 +83,8 @@ class Page(list):
 
 
 def text_of(shown):
+    if isinstance(shown, Survey):
+        shown = Shown.view(shown)
     if isinstance(shown, ipw.Widget):
         return as_text(shown)
     return Html(shown._repr_html_()).as_text() if hasattr(shown, "_repr_html_") else str(shown)

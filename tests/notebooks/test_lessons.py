@@ -178,7 +178,7 @@ class TestStages:
         forward = stepper.get_by_role("button", name="Next")
         for stage, words in DRAWN.items():
             forward.click()
-            expect(stepper.locator(".wb-title")).to_contain_text(f"{stage} is ")
+            expect(stepper.locator(".wb-title")).to_contain_text(stage)
             expect(layout).to_contain_text(words)
             expect(layout.locator(".wb-found").first).to_be_visible()
             expect(stepper.locator('.wb-line[data-mark="+"]').first).to_be_attached()
@@ -194,6 +194,10 @@ class TestStages:
             entries = notebook.widget("strip").nth(1).locator(".wb-cell > :last-child")
             assert len(set(entries.all_inner_texts())) == entries.count() == 4
             assert notebook.clipped("cell") == []
+            broken = """texts => texts.filter(text => text.textContent.length < 11
+              && text.offsetHeight > 2 * parseFloat(getComputedStyle(text).fontSize)
+                 * text.textContent.split('\\n').length).map(text => text.textContent)"""
+            assert notebook.page.locator(".wb-cell > :last-child").evaluate_all(broken) == []
 
     def test_the_cache_and_the_2_gram_are_controls(self, notebook):
         stepper = notebook.widget("stage-stepper")
@@ -214,6 +218,7 @@ class TestStages:
         expect(ideas.locator(".trace .js-fill")).to_have_count(3)
 
     def test_both_experiments_and_the_answer_are_there(self, notebook):
-        titles = " ".join(figure["title"] for figure in notebook.figures())
-        assert "innervector_textbook takes" in titles and "outermap_doubling takes" in titles
+        *_, searches, growth = notebook.figures()
+        assert searches["names"] == ["innervector", "innervector_textbook"]
+        assert growth["names"] == ["outermap", "outermap_doubling"]
         expect(notebook.widget("answer")).to_contain_text("the same in every stage")

@@ -77,8 +77,10 @@ def test_the_advisor_measures_and_gives_a_verdict():
     assert re.match("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
     assert "one request at a time" in page.answer and "is a demonstration" in page.answer
 
-    controls, _, view = wb.widgets.draft_viewer(names["advice"]).children
+    controls, message, view = wb.widgets.draft_viewer(names["advice"]).children
     _, drafter, settings = controls.children
+    for drafter.value in drafter.options:
+        assert "is predicted at" in view.value and not message.value, drafter.value
     drafter.value, settings.value = "ngram-cache", "stock"
     assert "ngram-cache is predicted at" in view.value and view.value.count("wb-accepted") > 5
 
@@ -87,7 +89,7 @@ def test_the_machine_ends_with_the_flags(tmp_path):
     path = tiny.tiny_llama(tmp_path / "tiny.gguf")
     slow = [(f'survey.measure("{part}")', "") for part in ("startup", "fits")]  # in tests/hardware
     page = run(code_of("06_machine", ("(picker.value", f"({str(path)!r}"), *slow))
-    assert re.search(r"llama-server -m \S*tiny.gguf -t \d+", page.answer)
+    assert re.search(r"llama-server -m \S*tiny.gguf .*-c 4096 -np 1", page.answer)
     waiting = next(shown for shown in page if "wb-part-batch" in shown._dom_classes)
     words, figures, button = waiting.children
     assert button.button.description == "Measure" and not figures.children

@@ -76,7 +76,7 @@ def _cells(strip: Strip) -> Html:
     columns = [Html()] * max(COLUMNS, len(strip.cells))
     for at, cell in enumerate(strip.cells):
         # A space of no width keeps an empty line's height.
-        lines = div("tiny faint", cell.label, "\u200b"), div("", cell.text, "\u200b")
+        lines = div("tiny faint", cell.label, "\u200b"), _fitted(cell.text)
         look = f"cell mono {cell.state}" + (" linked" if strip.linked else "")
         columns[at] = div(look, *lines)
         if strip.linked:
@@ -85,6 +85,12 @@ def _cells(strip: Strip) -> Html:
     places = ["⋯" if strip.more_before else "", *columns, "⋯" if strip.more_after else ""]
     grid = f"grid-template-columns:16px repeat({COLUMNS},minmax(0,1fr)) 16px"
     return div("cells", *(div("place", place) for place in places), style=grid)
+
+
+def _fitted(text: str) -> Html:
+    """Small enough for its longest line to stay whole. A letter is 0.6 of its size wide."""
+    letters = max(1, *map(len, text.split("\n")))
+    return div("", text, "\u200b", style=f"font-size:clamp(8px,{160 // letters}cqi,1em)")
 
 
 def _below(strip: Strip, following: int | None) -> Html:

@@ -9,7 +9,7 @@ from pygments.token import Comment, Keyword, Name, Number, String
 
 from workbench.drafting.stage_parts import part_file, parts_of, source_of
 from workbench.drafting.stages import STAGES
-from workbench.widgets.markup import Html, div, join, span
+from workbench.widgets.markup import Html, div, join, span, tag
 
 # JupyterLab's own editor colours, so that a listing looks like a cell in either theme.
 _STYLES = [
@@ -111,5 +111,6 @@ def listing(title: str, lines: Iterable[Line], *, scrolls: bool = True) -> Html:
         div(f"line {_WASHES[mark]}", span("mark faint", mark, " "), code, data_mark=mark)
         for mark, code in lines
     )
-    window = div("window" if scrolls else "scrolling", div("lines", *rows), tabindex="0")
+    # An export keeps the indents only inside a <pre>.
+    window = div("window" if scrolls else "scrolling", tag("pre", "lines", *rows), tabindex="0")
     return div("listing mono", div("file faint", title), window)
