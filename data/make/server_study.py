@@ -30,7 +30,7 @@ from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.advisor.ranking import geometric_means
 from workbench.speculation.advisor.verification import bench_for
 from workbench.speculation.drafters.heads import HeadSetting
-from workbench.speculation.drafters.setting import SERVE, Setting
+from workbench.speculation.drafters.setting import Setting
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.recording import request_for
 from workbench.speculation.runs.served import held
@@ -53,12 +53,8 @@ def arms_of(advice: Advice, rivals: int) -> list[Setting]:
     forecast = advice.forecast
     served = advice.overall.drop_nulls("server_flags").filter(pl.col("drafted") > 0)
     with_draft = pl.col("drafter").str.contains("draft-")
-    rows = pl.concat(
-        [served.filter(~with_draft).head(rivals), served.filter(with_draft).head(rivals)]
-    )
+    rows = pl.concat([served.filter(~with_draft).head(rivals), served.filter(with_draft).head(1)])
     found = [forecast.setting(row) for row in (advice.decision.row, *rows.to_dicts()) if row]
-    if advice.setup.patched:
-        found += [one for one in forecast.settings if one.name == SERVE]
     heads = [one for one in forecast.settings if isinstance(one, HeadSetting) and not one.partner]
     stock = [one for one in heads if (one.settings["n_max"], one.settings["p_min"]) == (3, 0)]
     return list(dict.fromkeys([*found, *stock]))

@@ -72,7 +72,7 @@ def test_the_wait_counts_only_what_the_servers_cache_lacks_and_a_long_prompt_com
     assert row["wait_speedup"] == pytest.approx(wait)
     assert repr(advice).startswith("Reading the prompt is 63% of your wait")
     assert f"the whole wait at {wait:.2f}×" in repr(advice)
-    assert "names no depth" in repr(advice)
+    assert "says nothing of context" in repr(advice)
     assert repr(wb.advise(turns(9), curve=curve, drafters=["ngram-simple"])).startswith(
         "Turn it on"
     )

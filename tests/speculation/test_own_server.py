@@ -9,6 +9,7 @@ import pytest
 
 import workbench as wb
 from tests.models import tiny as makers
+from tests.serve.support import patched_server
 from tests.speculation.fakes import transcript
 from tests.support import program, run_cli
 from workbench.core.errors import InputError
@@ -115,6 +116,15 @@ def test_a_line_with_a_head_is_priced_with_it(line):
     advice = wb.advise(COPIES, server=words, drafters=["ngram-simple"], curve=FLAT, **QUICK)
     assert advice.ranking.filter(drafter="none")["predicted_speedup"].item() > 1
     assert advice.runs.filter(drafter="draft-mtp")["drafted"][0] > 0
+
+
+def test_our_own_server_is_run_for_real_once_it_is_built(line, monkeypatch):
+    built = patched_server()
+    monkeypatch.setattr("workbench.serve.build.built", lambda: built)
+    advice = wb.advise(COPIES, server=line(), curve=FLAT, drafters=["adaptive"], **QUICK)
+    assert advice.runs.filter(drafter="workbench serve")["accepted"].item() > 0
+    assert advice.runs.filter(drafter="none")["drafted"].item() == 0
+    assert advice.errors["drafter"].to_list() == ["workbench serve"]
 
 
 @pytest.mark.parametrize(

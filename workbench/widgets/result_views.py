@@ -33,7 +33,7 @@ def _advice(advice: Advice) -> Html:
         "predicted in generation": chosen.get("predicted_speedup"),
         "predicted in the whole wait": chosen.get("wait_speedup"),
     }
-    sources = {"estimated": f"the speed-ups, from the verify curve, {advice.curve.provenance}"}
+    sources = {"estimated": "the speed-ups, by replaying the answers under the verify curve"}
     if advice.runs is not None:
         sources["measured"] = f"the leaders' real runs, on {machine()['label']}"
     scope = f", for {advice.model_name}" if advice.model_name else ""

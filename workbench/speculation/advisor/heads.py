@@ -21,6 +21,8 @@ from workbench.speculation.runs.served import Bench
 
 # A p-min cannot be forecast from another, so each of these takes a real run.
 P_MINS = (0.0, 0.5, 0.8)
+# A draft model of this share of the model's size seldom pays, so it is spared one of them.
+_LARGE, _FEWER_P_MINS = 0.25, (0.0, 0.8)
 # For each of those runs: seconds of plain decoding, and tokens of each answer.
 _SECONDS, _TOKENS = 14, 64
 # Without a p-min every draft is made in full, so a long one only where a long pass is cheap.
@@ -29,14 +31,17 @@ _DEAREST_PASS, _SHORTEST, _LONGEST = 2.5, 3, 12
 TYPICAL_COST = 0.045
 
 
-def probes(draft: Draft, curve: VerifyCurve, baseline: Setting) -> list[HeadSetting]:
+def probes(draft: Draft, curve: VerifyCurve, bench: Bench) -> list[HeadSetting]:
     """The settings to run. The user's own p-min is among them."""
     costs = np.mean(curve.pass_ms, axis=0)[: _LONGEST + 1]
     cheap = max(_SHORTEST, int(np.flatnonzero(costs <= _DEAREST_PASS * costs[0]).max()))
-    own = isinstance(baseline, HeadSetting) and baseline.draft == draft
+    large = draft.size_bytes > _LARGE * bench.session.model.size_bytes
+    p_mins = {*(_FEWER_P_MINS if large else P_MINS)}
+    if isinstance(own := bench.baseline, HeadSetting) and own.draft == draft:
+        p_mins.add(own.settings["p_min"])
     return [
         HeadSetting.make(draft, min(len(costs) - 1, _LONGEST if p_min else cheap), p_min)
-        for p_min in sorted({*P_MINS, baseline.settings["p_min"] if own else 0.0})
+        for p_min in sorted(p_mins)
     ]
 
 
@@ -52,7 +57,7 @@ def measure_all(
         try:
             if not requests:
                 raise UnavailableError(NOTHING)
-            found += measure(probes(draft, target.curve, bench.baseline), requests, bench, target)
+            found += measure(probes(draft, target.curve, bench), requests, bench, target)
         except UnavailableError as error:
             if draft in entrants.asked_for:
                 raise

@@ -37,9 +37,9 @@ def holds_for(forecast: Forecast, setup: Setup, reading: Reading, runs: pl.DataF
     sentences = [f"This holds for {' and '.join(answers)}, one request at a time.", source]
     timed_at, depth = forecast.curve.depths[-1], _usual_depth(forecast)
     if depth > _SHALLOW * max(timed_at, 512):
-        known = f"is for {timed_at:,} tokens of context" if timed_at else "names no depth"
+        known = f"is for {timed_at:,} tokens" if timed_at else "says nothing"
         sentences.append(
-            f"It {known}, and these answers come after about {depth:,.0f} tokens, "
+            f"It {known} of context, and these answers come after about {depth:,.0f} tokens, "
             "where long passes cost more. So expect less."
         )
     if runs is not None and ran_on(runs) != timed:
