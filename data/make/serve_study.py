@@ -3,6 +3,7 @@
     python -m data.make.serve_study STUDY MODEL ANSWERS FOLDER [OPTIONS]
     python -m data.make.serve_study report
 
+STUDY is `read`, and then `ngram`, `draft` or `crowd`; or `memory` or `start`.
 ANSWERS holds Spec-Bench's `spec-bench-question.jsonl` (hemingkx/Spec-Bench at fd2c1cd7) and
 SWE-agent's demonstration `tool-use.traj` (SWE-agent/SWE-agent at 3ea751c0). Each prompt is read
 once, and the model's state after it is kept in FOLDER for every server to start from. Rows are
@@ -92,10 +93,20 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def served(given: argparse.Namespace, flags: str) -> Iterator[Served]:
+def served(
+    given: argparse.Namespace, flags: str, command: list[str] | None = None
+) -> Iterator[Served]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    words = [given.program or build.prepare(), "-m", given.model, "--port", str(port), "-c", "4096"]
+    words = [
+        *(command or [given.program or build.prepare()]),
+        "-m",
+        given.model,
+        "--port",
+        str(port),
+        "-c",
+        "4096",
+    ]
     words += ["--cache-ram", "0", "--slot-save-path", given.folder, *shlex.split(flags)]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
@@ -227,6 +238,15 @@ def memory(given: argparse.Namespace) -> None:
 _PLAIN_TEXT = "root ::= [ -~]+"
 
 
+def start(given: argparse.Namespace) -> None:
+    """Seconds until it is ready, through our command and as the bare program, in turns."""
+    ways = {"workbench serve": [sys.executable, "-m", "workbench", "serve", "--"], "bare": None}
+    for name, command in [*ways.items()] * 5:
+        began = time.monotonic()
+        with served(given, "", command):
+            print(f"{name}: {time.monotonic() - began:.2f} s")
+
+
 def ratio(rows: pl.DataFrame, top: str, bottom: str) -> str:
     """Of all tokens over all time, with a 95% interval from resampling the requests."""
     one, other = (
@@ -260,8 +280,10 @@ def report(path: Path) -> None:
 
 
 def main() -> None:
+    studies = {"read": read_prompts, "memory": memory, "start": start}
+    studies |= dict.fromkeys(("ngram", "draft", "crowd"), compare)
     parser = argparse.ArgumentParser(usage=__doc__)
-    parser.add_argument("study", choices=["read", "ngram", "draft", "crowd", "memory", "report"])
+    parser.add_argument("study", choices=[*studies, "report"])
     for name in ("model", "answers", "folder"):
         parser.add_argument(name, type=Path, nargs="?")
     parser.add_argument("--stock", action="append", default=[], help="as 'ngram-simple n=3 m=3'")
@@ -280,7 +302,7 @@ def main() -> None:
     if given.study == "report":
         report(given.rows)
     else:
-        {"read": read_prompts, "memory": memory}.get(given.study, compare)(given)
+        studies[given.study](given)
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """`workbench serve`"""
 
+import signal
+import sys
 from typing import Annotated
 
 import typer
@@ -38,6 +40,8 @@ def serve(
 
         held_to = VerifyCurve.of(curve)
     if not build.built():
+        # Exiting, unlike being killed, stops the compilers too.
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
         print_aside(
             "Building llama-server with adaptive. This takes some minutes, and is done once."
         )

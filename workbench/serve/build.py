@@ -9,6 +9,7 @@ import subprocess
 import sys
 import warnings
 from pathlib import Path
+from typing import Any
 
 from workbench.core import paths, store
 from workbench.core.errors import UnavailableError, WorkbenchWarning
@@ -75,16 +76,25 @@ def _key() -> str:
 
 
 def _build(program: Path) -> None:
+    # The folder does not depend on the drafter, so a ccache serves the build after a change to it.
+    tree = store.cache_dir() / _KIND / f"unfinished-{store.key_of(SHA256, PATCH.read_bytes())[:16]}"
+    with store.locked(tree.with_name(".building.lock")):
+        tree.mkdir(exist_ok=True)
+        if not (tree / "source").exists():
+            _patched_source(tree)
+        shutil.move(_compiled(tree), program)
+        shutil.rmtree(tree)
+
+
+def _compiled(tree: Path) -> Path:
     import cmake
     import ninja
 
-    tree = store.cache_dir() / _KIND / f"{_key()}.unfinished"
-    tree.mkdir(exist_ok=True)
-    if not (tree / "source").exists():
-        _patched_source(tree)
+    for folder in ("native", "data"):
+        shutil.rmtree(tree / folder, ignore_errors=True)
     for name in _our_files():
         (tree / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy2(paths.NATIVE.parent / name, tree / name)
+        shutil.copyfile(paths.NATIVE.parent / name, tree / name)
     builder = Path(ninja.BIN_DIR, "ninja")
     options = _OPTIONS | {
         "CMAKE_MAKE_PROGRAM": builder,
@@ -97,7 +107,6 @@ def _build(program: Path) -> None:
     compilers = "It needs a C and a C++ compiler: on a Mac, run `xcode-select --install`. "
     _run("Configuring llama-server", configure, tree, compilers)
     _run("Building llama-server", [builder, "-Cbuild", f"-j{usable_cpus()}", "llama-server"], tree)
-    shutil.move(tree / "build/bin/llama-server", program)
     if "without an embedded UI" in " ".join((tree / "log").read_text(errors="replace").split()):
         warnings.warn(
             "The server's web page could be neither built nor downloaded, so it has only its API. "
@@ -106,7 +115,7 @@ def _build(program: Path) -> None:
             WorkbenchWarning,
             stacklevel=2,
         )
-    shutil.rmtree(tree)
+    return tree / "build/bin/llama-server"
 
 
 def _patched_source(tree: Path) -> None:
@@ -123,12 +132,11 @@ def _patched_source(tree: Path) -> None:
     (tree / inside).rename(tree / "source")
 
 
-def _run(label: str, command: list, tree: Path, remedy: str = "") -> None:
+def _run(label: str, command: list[Any], tree: Path, remedy: str = "") -> None:
     """Keeps the output as the tree's log, and shows Ninja's count of steps as progress."""
     if not shutil.which(command[0]):
         raise UnavailableError(f"{label} needs the program {command[0]}; install it.")
-    # With these, a ccache that llama.cpp finds can serve the next build, in another folder.
-    environment = os.environ | {"CCACHE_BASEDIR": str(tree), "CCACHE_NOHASHDIR": "1"}
+    environment = {"CCACHE_BASEDIR": str(tree), "CCACHE_NOHASHDIR": "1", "NINJA_STATUS": "[%f/%t] "}
     log = tree / "log"
     with (
         progress(label) as bar,
@@ -136,7 +144,7 @@ def _run(label: str, command: list, tree: Path, remedy: str = "") -> None:
         subprocess.Popen(
             command,
             cwd=tree,
-            env=environment | {"NINJA_STATUS": "[%f/%t] "},
+            env=os.environ | environment,
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
