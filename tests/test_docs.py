@@ -22,7 +22,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # These take minutes or need what those save, and have tests of their own.
 PARSED_ONLY = {
     *("advise", "benchmark", "claims", "figures", "machine"),
-    *("prepare", "report", "room", "site", "study"),
+    *("prepare", "report", "room", "serve", "site", "study"),
 }
 
 
