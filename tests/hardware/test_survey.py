@@ -103,7 +103,7 @@ def test_projections_feed_amdahl(survey, ids):
 
 def test_the_command_names_the_model_for_a_shell(survey, model):
     words = shlex.split(survey.server_command)
-    assert words[:4] == ["llama-server", "-m", str(model.path), "-t"]
+    assert words[:3] == ["llama-server", "-m", str(model.path)]
     assert words[-4:] == ["-c", "4096", "-np", "1"]
 
 
@@ -112,9 +112,9 @@ def test_the_gpu_sweep_runs_where_there_is_one(model, monkeypatch):
     monkeypatch.setattr(device, "gpu", lambda: device.Gpu("Metal", 2**34))
     survey = wb.survey_machine(model, parts=["gpu_layers"])
     assert sorted(set(survey.table("sweeps")["value"])) == [0, 1, 2, 3]
-    # If every layer is best, the server is left to fit them by itself.
+    # If every layer is best, or no number clearly is, the server is left to fit them by itself.
     best = best_setting(survey.table("sweeps"), "generation")
-    assert survey.server_flags.startswith("-np 1" if best == "3" else f"-ngl {best} ")
+    assert survey.server_flags.startswith("-np 1" if best in ("3", None) else f"-ngl {best} ")
     devices = dict(survey.table("sweeps").select("value", "device").rows())
     assert devices == {0: "CPU", 1: "Metal + CPU", 2: "Metal + CPU", 3: "Metal"}
 

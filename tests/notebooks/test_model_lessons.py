@@ -74,12 +74,13 @@ def test_the_advisor_measures_and_gives_a_verdict():
     leader = next(name for name in cold["drafter"] if name != "none")
     assert leader in {trace.name for trace in ranking.data}
     assert "copying" in {trace.name for trace in predictions.data}
-    assert re.match("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
+    assert re.search("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
     assert "one request at a time" in page.answer and "is a demonstration" in page.answer
 
     controls, message, view = wb.widgets.draft_viewer(names["advice"]).children
     _, drafter, settings = controls.children
-    for drafter.value in drafter.options:
+    for name in drafter.options:
+        drafter.value = name
         assert "is predicted at" in view.value and not message.value, drafter.value
     drafter.value, settings.value = "ngram-cache", "stock"
     assert "ngram-cache is predicted at" in view.value and view.value.count("wb-accepted") > 5

@@ -26,7 +26,7 @@ THIS_MACHINE = "this machine"
 DEFAULT_CTX = 8192
 # From less text the trend is mostly the files' fixed parts, and misses a large cache severalfold.
 _LEAST_TO_EXTEND_MB = 2
-# How many times the measured text the trend is trusted for.
+# How many times the measured text the trend is trusted for. There it is already a quarter high.
 _REACH = 4
 _GB = 2**30
 
