@@ -12,7 +12,7 @@ from tests.speculation.fakes import GENTLE, RELEASED_CURVE
 from workbench.chats import workloads
 from workbench.models.curve import VerifyCurve
 from workbench.speculation.advisor.candidates import Entrants
-from workbench.speculation.advisor.ranking import rank
+from workbench.speculation.advisor.ranking import Forecast
 from workbench.speculation.drafters.adaptive import Adaptive
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
@@ -31,7 +31,7 @@ FITTED, UNFITTED = adaptive_weights.small_model_answers()
 def test_it_meets_its_targets_on_prompts_that_it_was_not_fitted_on(name):
     curve = VerifyCurve.of(CURVES[name])
     every = Entrants.of().candidates(curve, None, max(len(one.answer) for one in UNFITTED))
-    ranking = rank(UNFITTED, [*every, Setting.of("ceiling")], Target(curve))
+    ranking = Forecast(UNFITTED, [*every, Setting.of("ceiling")], Target(curve)).ranking
     means = ranking.group_by("drafter", "settings").agg(
         pl.col("predicted_speedup").log().mean().exp()
     )

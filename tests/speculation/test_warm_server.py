@@ -148,6 +148,9 @@ def test_mistakes_are_refused_at_once(name, settings, message):
 
 def test_the_grid_has_every_flag_warm_and_combines_only_what_was_asked_for():
     tried = Entrants.of().candidates(GENTLE, None, 100, server=True)
+    (ours,) = (one for one in tried if one.name == "workbench serve")
+    assert ours.state == "server" and ours.server_flags is None
+    tried.remove(ours)
     stateless = ("none", "ngram-simple")
     assert {one.state for one in tried if one.name in stateless} == {"isolated"}
     cold, warm = (
