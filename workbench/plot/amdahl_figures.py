@@ -216,7 +216,7 @@ def _one_setting(shares: pl.DataFrame, static_mb: float | None) -> tuple[pl.Data
     ]
     if "prompt_share" in first:
         prompt, answer, reading = (first[name] for name in REQUEST)
-        read = f"read at {number(reading)} tokens/s (typed in)"
+        read = f"read at {number(reading)} tokens/s (as given)"
         setting.append(f"a prompt of {prompt:,} tokens, {read}, and an answer of {answer:,}")
     return shares, setting
 
