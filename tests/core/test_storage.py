@@ -55,6 +55,16 @@ def test_pruning_leaves_what_is_not_ours_or_is_being_written(folder):
     assert not dead.exists()
 
 
+def test_a_stopped_build_of_the_server_is_pruned_but_not_a_running_one(folder):
+    (tree := folder / "servers/unfinished-abc").mkdir(parents=True)
+    (tree / "log").write_text("1234")
+    with store.locked(folder / "servers/.building.lock"):
+        assert storage.survey(prune=True)["removed_bytes"] == 0
+    assert storage.survey()["bytes"] == 4
+    assert storage.survey(prune=True)["removed_bytes"] == 4
+    assert not tree.exists()
+
+
 def test_an_entry_is_listed_with_its_source_and_its_last_use(tmp_path):
     cache = built(tmp_path / "mine.npy")
     cache.as_format("native")

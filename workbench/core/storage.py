@@ -1,11 +1,13 @@
 """What the cache folder holds, and removing it. Files that are not our entries are left alone."""
 
 import shutil
+from collections.abc import Iterator
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 from typing import Any
 
-from workbench.core import store
+from workbench.core import locks, store
 
 # By folder.
 KINDS = {
@@ -24,6 +26,7 @@ KINDS = {
 }
 # None of these holds a user's text, which a plain prune must remove however dear it is.
 DEAR_TO_REMAKE = ("models", "downloads", "curves", "servers")
+BUILD_LOCK, UNFINISHED_BUILD = ".building.lock", "unfinished-"
 
 
 def survey(*, prune: bool = False, everything: bool = False) -> dict[str, Any]:
@@ -36,6 +39,7 @@ def survey(*, prune: bool = False, everything: bool = False) -> dict[str, Any]:
         kinds.append(_kind(kind, title, [_entry(entry, goes) for entry in largest_first]))
     parents = [folder, *(folder / kind for kind in KINDS)]
     scraps = [_scrap(path, prune) for parent in parents for path in store.abandoned(parent)]
+    scraps += [_scrap(path, prune) for path in _stopped_builds(folder / "servers")]
     kinds.append(_kind("unfinished", "Left by runs that were killed", scraps))
     return {
         "folder": str(folder),
@@ -43,6 +47,12 @@ def survey(*, prune: bool = False, everything: bool = False) -> dict[str, Any]:
         "removed_bytes": sum(kind["removed_bytes"] for kind in kinds),
         "kinds": [kind for kind in kinds if kind["entries"]],
     }
+
+
+def _stopped_builds(servers: Path) -> Iterator[Path]:
+    """What `workbench serve` keeps so that a build can go on, unless it is building now."""
+    with suppress(OSError), locks.if_free(servers / BUILD_LOCK):
+        yield from servers.glob(f"{UNFINISHED_BUILD}*/")
 
 
 def _entry(entry: store.Entry, remove: bool) -> dict[str, Any]:

@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from workbench.core import paths, store
+from workbench.core import paths, storage, store
 from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.core.host.processor import usable_cpus
 from workbench.core.progress import progress
@@ -77,8 +77,9 @@ def _key() -> str:
 
 def _build(program: Path) -> None:
     # The folder does not depend on the drafter, so a ccache serves the build after a change to it.
-    tree = store.cache_dir() / _KIND / f"unfinished-{store.key_of(SHA256, PATCH.read_bytes())[:16]}"
-    with store.locked(tree.with_name(".building.lock")):
+    name = storage.UNFINISHED_BUILD + store.key_of(SHA256, PATCH.read_bytes())[:16]
+    tree = store.cache_dir() / _KIND / name
+    with store.locked(tree.with_name(storage.BUILD_LOCK)):
         tree.mkdir(exist_ok=True)
         if not (tree / "source").exists():
             _patched_source(tree)
