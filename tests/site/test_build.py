@@ -85,7 +85,7 @@ def test_a_table_that_cannot_tell_the_story_is_not_dropped_in_silence(tmp_path):
 def test_the_servers_gain_comes_from_its_file(tmp_path, monkeypatch):
     speeds = {"none": (10, 20), "control": (99, 99), "adaptive": (40, 20), "ngram-mod": (9, 50)}
     rows = [
-        {"workload": f"w{at}", "drafter": drafter, "tokens_per_s": speed}
+        {"workload": f"w{at}", "drafter": drafter, "tokens": 100, "ms": 100_000 / speed}
         | {"machine": THEIRS, "model": "m", "temperature": 0, "study": "ngram", "repeat": 0}
         for drafter, pair in speeds.items()
         for at, speed in enumerate(pair)
@@ -93,7 +93,7 @@ def test_the_servers_gain_comes_from_its_file(tmp_path, monkeypatch):
     pl.DataFrame(rows).write_csv(tmp_path / "serve.csv")
     monkeypatch.setattr(evidence, "SERVE", tmp_path / "serve.csv")
     build.write_site(wb.load_results(), tmp_path)
-    assert "2.00 times the speed, and the best stock drafter 1.50" in figures(tmp_path)["served-1"]
+    assert "2.00 times the speed, and the best stock drafter 1.14" in figures(tmp_path)["served-1"]
 
 
 def test_a_user_s_files_are_kept(tmp_path, monkeypatch):

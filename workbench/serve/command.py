@@ -38,5 +38,5 @@ def environment(curve: "VerifyCurve | None") -> dict[str, str]:
 
 def become_server(arguments: Sequence[str], curve: "VerifyCurve | None" = None) -> NoReturn:
     """Replaces this process, so signals and the exit status are the server's own."""
-    program = build.prepare()
+    program = str(build.prepare())
     os.execve(program, [program, *with_adaptive(arguments)], os.environ | environment(curve))

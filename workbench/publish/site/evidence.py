@@ -70,17 +70,17 @@ class Evidence:
         return self._marked(machine, "project's run" if self.is_users else "measured")
 
     def _served(self) -> list[Facts]:
-        """What `workbench serve` gained, for each model and temperature that it was timed at."""
-        if not SERVE.exists():
-            return []
+        """What `workbench serve` gained for each model, as all tokens over all time."""
         runs = pl.read_csv(SERVE, infer_schema_length=None).filter(
             pl.col("study") == "ngram", pl.col("drafter") != "control"
         )
-        groups = runs.partition_by("machine", "model", "temperature", as_dict=True)
-        return [
-            _gains(rows) | {"temperature": temperature} | self._projects(str(machine))
-            for (machine, _, temperature), rows in groups.items()
-        ]
+        speed, found = (pl.sum("tokens") / pl.sum("ms")).alias("tokens_per_s"), []
+        for rows in runs.partition_by("machine", "model"):
+            kinds = rows.group_by("model", "workload", "drafter", maintain_order=True).agg(speed)
+            together = rows.group_by("model", "drafter").agg(speed, workload=pl.lit("all"))
+            facts = _gains(together) | {"workloads": _gains(kinds)["workloads"]}
+            found.append(facts | self._projects(rows["machine"][0]))
+        return found
 
 
 def _table(run: SavedRun, *names: str) -> pl.DataFrame:
