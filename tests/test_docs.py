@@ -143,9 +143,9 @@ def test_the_readme_gives_a_real_share_only_where_one_was_measured():
     table = re.findall(r"^\| (?:Stage|`\w+`) \|.*", (ROOT / "README.md").read_text(), re.MULTILINE)
     header, *rows = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in table)
     cells = {row[0]: row[header.index("Share of real generation")] for row in rows}
-    shown = {stage: float(cell.removesuffix("%")) / 100 for stage, cell in cells.items() if cell}
+    shown = {stage: float(cell.removesuffix("%")) for stage, cell in cells.items() if cell}
     assert list(cells) == list(wb.STAGES)
-    assert shown == {stage: float(f"{share:.2g}") for stage, share in measured.items()}
+    assert shown == {stage: float(f"{100 * share:.2g}") for stage, share in measured.items()}
 
 
 def test_an_edited_figure_is_noticed_and_mended(tmp_path):

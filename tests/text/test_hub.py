@@ -166,7 +166,8 @@ def test_wikitext(server, tmp_path):
     pl.DataFrame({"text": [" = Title = \n", ""]}).write_parquet(tmp_path / "served.parquet")
     server.content = (tmp_path / "served.parquet").read_bytes()
     server.commit = builtin.WIKITEXT_REVISION
-    assert b"".join(builtin.WikiText.download("test").blocks()) == b" = Title = \n \n"
+    source, _ = builtin.built_in("wikitext-103-test")
+    assert b"".join(source.blocks()) == b" = Title = \n \n"
 
 
 def test_tokenizer_by_hub_name(server, small_description, small):

@@ -17,7 +17,8 @@ _DARK = {name: colours.DARK[colour] for name, colour in _LIGHT.items()}
 def _spec(exhibit: Exhibit) -> dict[str, Any]:
     spec = json.loads(stored.spec(exhibit.figure))
     spec["layout"]["meta"] = {"alt": exhibit.alt}
-    return spec
+    # In one order, so that a figure redrawn from its record gives the same bytes.
+    return json.loads(json.dumps(spec, sort_keys=True))
 
 
 _templates = jinja2.Environment(

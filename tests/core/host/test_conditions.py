@@ -115,7 +115,8 @@ def test_a_failed_measurement_does_not_silence_the_next(mac):
 
 
 def test_a_study_notices_being_unplugged_part_way_and_says_it_once(mac, tmp_path):
-    study = Study(tmp_path, wb.corpus(IDS), wb.corpus(IDS), sizes_mb=[], say=lambda _: None)
+    corpus = wb.corpus(IDS)
+    study = Study(tmp_path, corpus, corpus, sizes_mb=[], repeats=3, say=lambda _: None)
     unplug = StudyStep("stages", lambda: mac.update(source="Battery"))
     steps = [unplug, StudyStep("stages", replay), StudyStep("stages", replay)]
     assert said(lambda: study.run(steps)).count("battery") == 1
