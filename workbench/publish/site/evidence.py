@@ -23,6 +23,8 @@ Facts = dict[str, Any]
 SERVE = folders.RECORDED / "serve.csv"
 # The least number of followers in each class.
 FOLLOWER_CLASSES = {"1": 1, "2 to 9": 2, "10 to 99": 10, "100 or more": 100}
+# Spec-Bench's names that a newcomer would not know.
+_PLAIN_KINDS = {"qa": "short questions", "math_reasoning": "maths", "rag": "given sources"}
 _TIMED_STAGES = ("baseline", "precheck", "tuned")
 
 
@@ -74,11 +76,13 @@ class Evidence:
         runs = pl.read_csv(SERVE, infer_schema_length=None).filter(
             pl.col("study") == "ngram", pl.col("drafter") != "control"
         )
+        runs = runs.with_columns(pl.col("workload").replace(_PLAIN_KINDS))
         speed, found = (pl.sum("tokens") / pl.sum("ms")).alias("tokens_per_s"), []
         for rows in runs.partition_by("machine", "model"):
             kinds = rows.group_by("model", "workload", "drafter", maintain_order=True).agg(speed)
             together = rows.group_by("model", "drafter").agg(speed, workload=pl.lit("all"))
             facts = _gains(together) | {"workloads": _gains(kinds)["workloads"]}
+            facts["requests"] = rows["repeat"].n_unique()
             found.append(facts | self._projects(rows["machine"][0]))
         return found
 
