@@ -64,14 +64,14 @@ class TestAmdahl:
 
 def test_the_advisor_measures_and_gives_a_verdict():
     names = {}
-    page = run(
-        code_of("05_advisor", ("= None", '= "copying"'), ("RUN = False", "RUN = True")), names
-    )
+    # The real runs replace `advice`, after its ranking has been drawn.
+    edits = ("= None", '= "copying"'), ("RUN = False", "RUN, drawn = True, advice.ranking")
+    page = run(code_of("05_advisor", *edits), names)
     _, curve, ranking, predictions = page.figures
     assert curve.layout.title.subtitle.text.startswith("measured here on ")
     cold = names["advice"].ranking.filter(state="isolated")
     assert {"adaptive", "ngram-mod", "suffix"} <= set(cold["drafter"])
-    leader = next(name for name in cold["drafter"] if name != "none")
+    leader = next(name for name in names["drawn"]["drafter"] if name != "none")
     assert leader in {trace.name for trace in ranking.data}
     assert "copying" in {trace.name for trace in predictions.data}
     assert re.search("(Turn it on|Leave it off|Cannot tell yet), for SmolLM2", page.answer)
