@@ -24,6 +24,14 @@ def tiny_llama(path, *, seed=0, **metadata):
     return _write(path, "llama", seed, [_attention, _feed_forward], metadata)
 
 
+def in_ascii(path):
+    """A random model whose answers are text, which is what a server is held to."""
+    tensors = gguf.GGUFReader(tiny_llama(path), "r+").tensors
+    (output,) = [one.data for one in tensors if one.name == "output.weight"]
+    output[:32] = output[127:] = 0
+    return path
+
+
 def tiny_mamba(path, *, seed=0, **metadata):
     """A recurrent model: `llama_memory_seq_rm` refuses to roll it back."""
     return _write(path, "mamba", seed, [_state_space], metadata)

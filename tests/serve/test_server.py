@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import workbench as wb
-from tests.models.tiny import END, tiny_jamba, tiny_llama, tiny_qwen35
+from tests.models.tiny import END, in_ascii, tiny_jamba, tiny_llama, tiny_qwen35
 from tests.serve.support import serving, start
 from tests.support import default_model
 from workbench.chats import workloads
@@ -177,6 +177,46 @@ def test_beside_a_draft_model_the_output_is_the_models_own(folder, tiny, plain, 
     assert reply["tokens"] == plain.complete("abc", 100, **ASCII)["tokens"]
     assert "called impl draft-simple" in client.log
     assert "called impl adaptive" in client.log
+
+
+def test_a_draft_model_that_sat_out_some_passes_has_missed_none_of_the_text(folder):
+    """It is the model's twin, so it is right unless its context differs."""
+    twin = in_ascii(folder / "twin.gguf")
+    flags = "-c", 512, "-np", 1, "--context-shift", "-b", 32, "-ub", 32, "--verbose"
+    with serving(folder, "-m", twin, "-md", twin, *flags) as client:
+        text = [*b"abc"]
+        for more in (b"def", VERSE, b"xyz"):
+            text += [*client.complete(text, 80, cache_prompt=True)["tokens"], *more]
+        shifted = client.complete(text, 400, cache_prompt=True)
+    assert shifted["truncated"] and shifted["timings"]["cache_n"] > 200
+    steps = [step for step in client.log.split("called impl ") if step.startswith("draft-simple")]
+    counts = re.findall(r"ids.size=(\d+), n_draft=(\d+)", "".join(steps))
+    assert len(counts) >= 2 and all(int(came) == int(drafted) + 1 for came, drafted in counts)
+    assert "inconsistent sequence positions" not in client.log
+
+
+@pytest.mark.parametrize(
+    ("makers", "drafts"),
+    [
+        ((tiny_qwen35, tiny_qwen35), True),
+        ((tiny_qwen35, tiny_llama), True),
+        ((tiny_llama, tiny_jamba), False),
+    ],
+)
+def test_no_request_is_lost_if_the_model_or_its_draft_model_is_a_hybrid(tmp_path, makers, drafts):
+    model, draft = (make(tmp_path / f"{seed}.gguf", seed=seed) for seed, make in enumerate(makers))
+    replies = []
+    for flags in (["--spec-type", "none"], ["-md", draft, "--spec-type", "draft-simple,adaptive"]):
+        with serving(tmp_path, "-m", model, *flags) as client:
+            first = client.complete([*VERSE], 200, **ASCII)
+            edited = [*VERSE, *first["tokens"][:50], *b"abc"]
+            second = client.complete(edited, 50, cache_prompt=True, **ASCII)
+        replies.append([first["tokens"], second["tokens"]])
+    assert replies[0] == replies[1]
+    assert (
+        first["timings"].get("draft_n", 0) > first["timings"].get("draft_n_accepted", 0)
+    ) == drafts
+    assert ("a hybrid can draft only for a hybrid" in client.log) != drafts
 
 
 @pytest.mark.parametrize("head", [None, "inside", "alone"])
