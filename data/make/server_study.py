@@ -26,11 +26,12 @@ from workbench.core.formats import percent
 from workbench.core.host.describe import machine
 from workbench.models.server.command import ServerCommand
 from workbench.results.folders import RECORDED
+from workbench.speculation.advisor import decision, heads
 from workbench.speculation.advisor.advice import Advice
 from workbench.speculation.advisor.ranking import geometric_means
 from workbench.speculation.advisor.verification import bench_for
 from workbench.speculation.drafters.heads import HeadSetting
-from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.drafters.setting import SERVE, Setting
 from workbench.speculation.runs import simulate
 from workbench.speculation.runs.recording import request_for
 from workbench.speculation.runs.served import held
@@ -40,24 +41,32 @@ OUTPUT = RECORDED / "benchmarks" / "35-server.toml"
 CASE, CONTROL = ["model", "temperature"], "control"
 METHOD = """
 The advisor is given a llama-server command, SmolLM2 135M as a draft model, and short prompts of
-four kinds. Its line, its best forecasts of other types, and stock settings then run in {engine} on
-other prompts of those kinds, by the server's clock. The servers take turns at every request. One
-with no speculation writes each answer freely, and is the control; all the others are held to
-that answer. An error compares a setting's real speed-up with the forecast for the same answers,
-made with the advice's curve and the draft model's odds. The targets: 5% at the median and 12% at
-worst, at most three in four high, and advice within 3% of the best and never under 0.98×."""
+four kinds. Its line, its best forecasts of other types, the draft model at its defaults and
+`workbench serve` then run in {engine} on other prompts of those kinds, by the server's clock. The
+servers take turns at every request. One with no speculation writes each answer freely, and is the
+control; the others are held to that answer. An error compares a setting's real speed-up with the
+forecast for the same answers, made with the advice's curve and costs. The targets: 5% at the
+median and 12% at worst, at most three in four high, and advice within 3% of the best and never
+under 0.98×."""
+
+
+def without_serve(advice: Advice) -> decision.Decision:
+    """What a user is told who has not built `workbench serve`."""
+    return decision.choose(advice._means, advice.forecast, in_server=True, built=False)
 
 
 def arms_of(advice: Advice, rivals: int) -> list[Setting]:
-    """The verdict's setting, the best of the leading types, and what a user gets unadvised."""
+    """The verdicts' settings, the best of the leading types, and what a user gets unadvised."""
     forecast = advice.forecast
     served = advice.overall.drop_nulls("server_flags").filter(pl.col("drafted") > 0)
     with_draft = pl.col("drafter").str.contains("draft-")
     rows = pl.concat([served.filter(~with_draft).head(rivals), served.filter(with_draft).head(1)])
-    found = [forecast.setting(row) for row in (advice.decision.row, *rows.to_dicts()) if row]
-    heads = [one for one in forecast.settings if isinstance(one, HeadSetting) and not one.partner]
-    stock = [one for one in heads if (one.settings["n_max"], one.settings["p_min"]) == (3, 0)]
-    return list(dict.fromkeys([*found, *stock]))
+    chosen = advice.decision.row, without_serve(advice).row
+    found = [forecast.setting(row) for row in (*chosen, *rows.to_dicts()) if row]
+    alone = [one for one in forecast.settings if isinstance(one, HeadSetting) and not one.partner]
+    stock = [one for one in alone if (one.settings["n_max"], one.settings["p_min"]) == (3, 0)]
+    ours = [one for one in forecast.settings if one.name == SERVE and advice.setup.patched]
+    return list(dict.fromkeys([*found, *stock, *ours]))
 
 
 def sweep(advice: Advice, arms: list[Setting], tokens: int) -> Iterator[list[dict]]:
@@ -76,7 +85,8 @@ def sweep(advice: Advice, arms: list[Setting], tokens: int) -> Iterator[list[dic
             done.append(held(answered, model.tokenizer))
             servers = servers[1:] + servers[:1]
             real = {arm: bench.ask(server, done[-1]) for arm, server in servers}
-            scores = simulate.score(done, [*real], forecast.target).filter(request=len(done) - 1)
+            target = heads.with_guesses(forecast.target, arms, done[-1:], bench)
+            scores = simulate.score(done, [*real], target).filter(request=len(done) - 1)
             times = [one.ms for one in real.values()], scores["predicted_ms"]
             rows = [*zip((arm.label for arm in real), *times, strict=True)]
             count = len(done[-1].answer) - 1
@@ -101,7 +111,6 @@ def measure(options: argparse.Namespace) -> None:
         max_tokens=options.tokens,
         max_prompts=options.prompts,
         static=None,
-        verify=False,
     )
     curve.write_text(advice.curve.to_json())
     print(advice, geometric_means(advice.ranking).head(3)["drafter", "settings"], sep="\n")
@@ -109,6 +118,8 @@ def measure(options: argparse.Namespace) -> None:
     row = advice.decision.row
     advised = row["label"] if advice.command not in (None, line) else "none"
     about = {"model": name, "temperature": options.temperature, "advised": advised}
+    stock = without_serve(advice)
+    about["stock"] = stock.row["label"] if stock.outcome == decision.ON else "none"
     about |= {"chosen": row["label"], "promised": row["predicted_speedup"]}
     about |= {"engine": advice.curve.provenance.engine, "outcome": advice.decision.outcome}
     with (options.folder / f"{name} at {options.temperature}.jsonl").open("w") as file:
@@ -131,7 +142,7 @@ def speedups(rows: pl.DataFrame) -> pl.DataFrame:
         real=pl.col("ms").mean().exp(),
         forecast=pl.col("predicted_ms").mean().exp(),
     )
-    about = rows.select(*CASE, "advised", "chosen", "promised", "outcome").unique()
+    about = rows.select(*CASE, "advised", "stock", "chosen", "promised", "outcome").unique()
     return arms.join(about, CASE).with_columns(error=pl.col("forecast") / pl.col("real") - 1)
 
 
@@ -144,6 +155,7 @@ def _errors(arms: pl.DataFrame) -> list[str]:
 def _case(arms: pl.DataFrame) -> list[str]:
     first, real = arms.row(0, named=True), dict(arms["arm", "real"].rows())
     control, ran = real.pop(CONTROL), real[first["advised"]]
+    best_stock = max(speedup for arm, speedup in real.items() if not arm.startswith(SERVE))
     return [
         f"{first['model']}, {first['temperature']:g}",
         f"{first['requests']}, {first['tokens']:,}",
@@ -151,6 +163,7 @@ def _case(arms: pl.DataFrame) -> list[str]:
         f"{first['outcome']}: {re.sub(r' [a-z_]+=.*', '', first['chosen'])}",
         f"{first['promised']:.2f}×, {real[first['chosen']]:.2f}×",
         percent(1 - ran / max(real.values())),
+        percent(1 - real[first["stock"]] / best_stock),
         f"{control:.2f}×",
     ]
 
@@ -162,14 +175,15 @@ def benchmark(folder: Path) -> str:
     arms = speedups(rows)
     print(arms.select(*CASE, "arm", "forecast", "real", "error"))
     header = ["Model, temperature", "Prompts, tokens", "Error: median, worst", "Forecasts too high"]
-    header += ["Verdict", "Its figure, and the real one", "Advice behind the best", "Control"]
+    header += ["Verdict", "Its figure, and the real one", "Advice behind the best"]
+    header += ["The same, without `serve`", "Control"]
     table = [_case(part) for part in arms.partition_by(CASE, maintain_order=True)]
     fields = {
         "title": "Advice in llama-server",
         "machine": machine()["label"],
         "command": "python -m data.make.server_study FOLDER MODEL --draft-model FILE",
         "method": " ".join(METHOD.format(engine=rows["engine"][0]).split()),
-        "table": [header, *table, ["All", "", *_errors(arms), "", "", "", ""]],
+        "table": [header, *table, ["All", "", *_errors(arms), *[""] * 5]],
     }
     return as_toml(fields)
 

@@ -3,17 +3,28 @@
 import json
 import socket
 
-import gguf
+import numpy as np
 import polars as pl
 import pytest
 
 import workbench as wb
 from tests.models import tiny as makers
+from tests.models.tiny import in_ascii
 from tests.serve.support import patched_server
 from tests.speculation.fakes import transcript
-from tests.support import program, run_cli
+from tests.support import default_model, program, run_cli
 from workbench.core.errors import InputError
+from workbench.models.curve import VerifyCurve
+from workbench.models.heads import named_draft
+from workbench.models.server.command import ServerCommand
 from workbench.models.server.program import Program
+from workbench.models.server.session import ServerSession
+from workbench.speculation.advisor import heads
+from workbench.speculation.drafters.heads import WRONG, Habits, HeadSetting
+from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.setting import Setting
+from workbench.speculation.runs import simulate
+from workbench.speculation.runs.served import Bench
 
 pytestmark = pytest.mark.filterwarnings("ignore::workbench.core.errors.WorkbenchWarning")
 TEXT = b"Pack my box with five dozen liquor jugs, and quickly vex the wizard's judge."
@@ -21,14 +32,6 @@ COPIES = [transcript([*TEXT[at:], 10], TEXT[at:], "copy") for at in range(3)]
 # A random model's passes take microseconds, so a decision is tested under a curve that is given.
 FLAT = [10 + size / 10 for size in range(65)]
 QUICK = {"static": None, "max_tokens": 32}
-
-
-def in_ascii(path):
-    """A random model whose answers are text, which is what a server is held to."""
-    tensors = gguf.GGUFReader(makers.tiny_llama(path), "r+").tensors
-    (output,) = [one.data for one in tensors if one.name == "output.weight"]
-    output[:32] = output[127:] = 0
-    return path
 
 
 @pytest.fixture
@@ -92,6 +95,25 @@ def test_a_draft_model_that_is_always_right_is_measured_and_forecast_so(line, tm
     assert advice.breakdown("kind")["drafter"][0] == "draft-simple"
     with pytest.raises(InputError, match="only inside llama-server"):
         advice.steps("draft-simple")
+
+
+@pytest.mark.slow
+def test_a_draft_model_that_has_read_an_answer_is_replayed_as_it_really_drafts():
+    model = default_model()
+    encode, draft = model.tokenizer.encode, named_draft(model, model.path)
+    prompt = encode("def mean(values):\n    total = sum(values)\n    return total / len(values)\n")
+    text = "\ndef mean(items):  # 平均\n    zebra = sum(items)\n    return zebra / len(items)\n"
+    request = transcript(prompt.tolist(), encode(text).tolist())
+    line = ServerCommand.of([program("llama-server"), "-m", str(model.path), "-t", "1"])
+    session = ServerSession(model, command=line)
+    bench = Bench(session, session.sampling, Setting.of("none"))
+    never_right = Habits(np.tile(np.eye(3)[WRONG], (3, 4, 1)), 1.0, {})
+    tried = [HeadSetting.make(draft, 4, p_min, habits=never_right) for p_min in (0.0, 0.7)]
+    target = heads.with_guesses(Target(VerifyCurve.of(FLAT)), tried, [request], bench)
+    ((_, real),) = bench.round([request], {request.workload: tried})
+    replayed = simulate.score([request], tried, target)["accepted"].to_list()
+    bold, wary = (real[one].accepted for one in tried)
+    assert bold > wary > 10 and replayed == pytest.approx([bold, wary], abs=1)
 
 
 @pytest.mark.parametrize("where", ["inside", "beside"])

@@ -92,6 +92,9 @@ class Transcript:
     turn: int = field(default=1, compare=False)  # which of that conversation's answers, from 1
     spans: tuple[Span, ...] = field(default=(), compare=False)  # in order, covering the answer
 
+    def __hash__(self) -> int:
+        return hash((len(self.prompt), *self.answer))  # An agent's prompts are too long to read.
+
     @property
     def context(self) -> int:
         return len(self.prompt) + self.max_tokens

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import math
 import os
 import re
 import secrets
@@ -40,6 +41,8 @@ _NO_PARSER = json.dumps({"parsers": [{"type": "epsilon"}], "rules": {}, "root": 
 _EVERY_REQUEST = {"return_tokens": True, "id_slot": 0, "chat_parser": _NO_PARSER}
 # A GPU compiles a kernel for each range of batch sizes at its first use.
 GPU_WARM_UP = (2, 3, 4, 5, 8, 12, 40)
+# The server takes a draft model's confidence among this many of its likeliest tokens.
+_DRAFT_TOP_K = 10
 
 
 class Pass(NamedTuple):
@@ -73,6 +76,20 @@ class Completion(NamedTuple):
         keys = ["predicted_ms", "draft_n", "draft_n_accepted", "predicted_n"]
         keys += ["prompt_n", "cache_n", "prompt_ms"]
         return cls(tuple(tokens), *(timings.get(key, 0) for key in keys))
+
+
+class Likeliest(NamedTuple):
+    """What the model would have chosen, where it may have been held to another token."""
+
+    written: int
+    choice: int
+    confidence: float  # as it would be compared with a draft model's p-min
+
+    @classmethod
+    def of(cls, said: dict[str, Any]) -> Self:
+        first, *others = said["top_logprobs"]
+        rest = sum(math.exp(one["logprob"] - first["logprob"]) for one in others)
+        return cls(said["id"], first["id"], 1 / (1 + rest))
 
 
 class Server:
@@ -140,6 +157,12 @@ class Server:
         passes = tuple(one for one in steps if not one.drafted or one.emitted <= one.accepted + 2)
         tokens = [token for event in sent for token in event["tokens"]]
         return Completion.of(tokens, events[-1]["timings"])._replace(passes=passes)
+
+    def likeliest(self, prompt: Sequence[int], most: int, **fields: Any) -> list[Likeliest]:
+        """For each token that it writes, but for those that leave a character unfinished."""
+        body = _EVERY_REQUEST | {"prompt": list(prompt), "n_predict": most} | fields
+        reply = json.loads(self._post("/completion", body | {"n_probs": _DRAFT_TOP_K}))
+        return [Likeliest.of(said) for said in reply.get("completion_probabilities", ())]
 
     def tokenize(self, text: str, add_special: bool = False) -> list[int]:
         body = {"content": text, "add_special": add_special, "parse_special": True}

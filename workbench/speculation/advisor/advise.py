@@ -100,6 +100,7 @@ def _rank(
         measured = heads.measure_all(entrants, transcripts, bench, target)
         tried += heads.candidates(measured, curve, combined="ngram-simple" in entrants.families)
         baseline = heads.with_habits(baseline, measured)
+        target = heads.with_guesses(target, measured, transcripts, bench)
     if setup.program:
         tried = taken_by(setup.program, tried)
     caches.warn_of_leaks(tried, transcripts)

@@ -1,6 +1,7 @@
 """Heads and draft models: a few real runs of each, and the settings that follow from them."""
 
 import warnings
+from collections.abc import Iterable
 from dataclasses import replace
 from itertools import product
 
@@ -16,7 +17,7 @@ from workbench.speculation.advisor.sample import NOTHING, Budget, sample
 from workbench.speculation.drafters.heads import Habits, HeadSetting
 from workbench.speculation.drafters.running import Target
 from workbench.speculation.drafters.setting import Setting
-from workbench.speculation.runs import head_replay, prices
+from workbench.speculation.runs import draft_reading, head_replay, prices
 from workbench.speculation.runs.served import Bench
 
 # A p-min cannot be forecast from another, so each of these takes a real run.
@@ -25,6 +26,8 @@ P_MINS = (0.0, 0.5, 0.8)
 _LARGE, _FEWER_P_MINS = 0.25, (0.0, 0.8)
 # For each of those runs: seconds of plain decoding, and tokens of each answer.
 _SECONDS, _TOKENS = 14, 64
+# For a draft model to read answers in, and for a large one.
+_READING_SECONDS, _READING_SECONDS_IF_LARGE = 60, 12
 # Without a p-min every draft is made in full, so a long one only where a long pass is cheap.
 _DEAREST_PASS, _SHORTEST, _LONGEST = 2.5, 3, 12
 # A pass of an MTP head as a share of the model's, as fitted to the M3 Pro's published rows.
@@ -35,14 +38,17 @@ def probes(draft: Draft, curve: VerifyCurve, bench: Bench) -> list[HeadSetting]:
     """The settings to run. The user's own p-min is among them."""
     costs = np.mean(curve.pass_ms, axis=0)[: _LONGEST + 1]
     cheap = max(_SHORTEST, int(np.flatnonzero(costs <= _DEAREST_PASS * costs[0]).max()))
-    large = draft.size_bytes > _LARGE * bench.session.model.size_bytes
-    p_mins = {*(_FEWER_P_MINS if large else P_MINS)}
+    p_mins = {*(_FEWER_P_MINS if _size_share(draft, bench) > _LARGE else P_MINS)}
     if isinstance(own := bench.baseline, HeadSetting) and own.draft == draft:
         p_mins.add(own.settings["p_min"])
     return [
         HeadSetting.make(draft, min(len(costs) - 1, _LONGEST if p_min else cheap), p_min)
         for p_min in sorted(p_mins)
     ]
+
+
+def _size_share(draft: Draft, bench: Bench) -> float:
+    return draft.size_bytes / bench.session.model.size_bytes
 
 
 def measure_all(
@@ -94,6 +100,30 @@ def measure(
         replace(one, habits=replace(habits, cost=cost, prompt_cost=prompt_cost))
         for one, habits in zip(tried, fitted, strict=True)
     ]
+
+
+def with_guesses(
+    target: Target, tried: Iterable[Setting], requests: list[Transcript], bench: Bench
+) -> Target:
+    """With what the draft models among these guess, on as many requests as there is time for."""
+    assert target.curve is not None
+    requests, guesses = in_turn(requests), {key: {**one} for key, one in target.guesses.items()}
+    reading_ms = prices.prompts_ms(requests, target.curve)
+    writing_ms = np.array([prices.plain_ms(one, target.curve).sum() for one in requests])
+    seconds = np.cumsum(writing_ms + (0 if reading_ms is None else reading_ms)) / 1000
+    drafts = (one.draft for one in tried if isinstance(one, HeadSetting) and not one.draft.is_head)
+    for draft in dict.fromkeys(drafts):
+        share = _size_share(draft, bench)
+        allowed = _READING_SECONDS_IF_LARGE if share > _LARGE else _READING_SECONDS
+        in_time = requests[: np.count_nonzero(share * seconds <= allowed)]
+        unread = [one for one in in_time if draft not in guesses.get(one, {})]
+        try:
+            for request, made in draft_reading.read(draft, unread, bench.session).items():
+                guesses.setdefault(request, {})[draft] = made
+        except UnavailableError as error:
+            message = f"{draft.name} is forecast from its real runs alone. {error}"
+            warnings.warn(message, WorkbenchWarning, stacklevel=4)
+    return replace(target, guesses=guesses)
 
 
 def candidates(measured: list[HeadSetting], curve: VerifyCurve, *, combined: bool) -> list[Setting]:

@@ -9,7 +9,7 @@ from workbench.core.errors import UnavailableError, WorkbenchWarning
 from workbench.core.settings import is_quick
 from workbench.models.server.program import Program
 from workbench.models.stepwise import StepwiseSession
-from workbench.speculation.advisor import decision
+from workbench.speculation.advisor import decision, heads
 from workbench.speculation.advisor.ranking import (
     Check,
     Forecast,
@@ -50,15 +50,17 @@ def run_leaders(forecast: Forecast, setup: Setup, repeats: int, *, thorough: boo
     for workload in by_workload(requests):
         own = _leaders(ranking.filter(workload=workload), forecast, setup)[:1] if thorough else []
         arms[workload] = list(dict.fromkeys([forecast.baseline, *overall, *own]))
+    ran, target = [arm for listed in arms.values() for arm in listed], forecast.target
     if setup.server:
-        runs = bench_for(setup, forecast.baseline).runs(requests, arms, repeats)
+        bench = bench_for(setup, forecast.baseline)
+        runs = bench.runs(requests, arms, repeats)
+        target = heads.with_guesses(target, ran, requests, bench)
     elif isinstance(session, StepwiseSession):
         with session.load(max(one.context for one in requests)):
-            runs = run_pinned(session, requests, arms, forecast.target, repeats, setup.sampling)
+            runs = run_pinned(session, requests, arms, target, repeats, setup.sampling)
     else:
         raise UnavailableError(f"{session.name} gives no logits, so our drafters cannot run in it.")
-    ran = [arm for listed in arms.values() for arm in listed]
-    return Check(runs, Forecast(requests, ran, forecast.target, forecast.baseline))
+    return Check(runs, Forecast(requests, ran, target, forecast.baseline))
 
 
 def _leaders(rows: pl.DataFrame, forecast: Forecast, setup: Setup) -> list[Setting]:

@@ -1,10 +1,13 @@
 """A drafter with its tables in memory, written in C or in Python."""
 
 import time
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
 
 from workbench.chats.transcript import Transcript
 from workbench.core.binding import Handle, lib, new, query, raise_for, text
@@ -12,10 +15,18 @@ from workbench.core.checks import Tokens, as_token_ids
 from workbench.core.errors import InputError
 from workbench.drafting.native_drafter import NativeDrafter
 from workbench.models.curve import VerifyCurve
+from workbench.models.heads import Draft
 from workbench.text.tokenizers import Tokenizer
 
 NO_FEEDBACK = -1
 DraftFunction = Callable[[list[int], int], Tokens | None]
+
+
+class Guesses(NamedTuple):
+    """A draft model's guess at each token of an answer, given all the tokens before it."""
+
+    right: NDArray[np.bool_]
+    confidence: NDArray[np.float64]  # as p-min is compared with; NaN where it is not known
 
 
 @dataclass(frozen=True)
@@ -27,6 +38,7 @@ class Target:
     end_tokens: frozenset[int] = frozenset()
     slots: int = 4
     older: bool = False  # follow build 9222 where later builds differ from it
+    guesses: Mapping[Transcript, Mapping[Draft, Guesses]] = field(default_factory=dict)
 
 
 class Running(Protocol):

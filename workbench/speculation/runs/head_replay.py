@@ -2,7 +2,7 @@
 
 A head's guesses are in no log. But real runs show how often it is right at each position of a
 draft, in each workload, and how that rises where the text repeats itself. A replay draws its
-guesses from those odds.
+guesses from those odds, except where a draft model has read the answer (draft_reading.py).
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,7 +16,7 @@ from workbench.chats.transcript import Transcript
 from workbench.models.curve import VerifyCurve
 from workbench.models.server.process import Pass
 from workbench.speculation.drafters.heads import RIGHT, SILENT, WRONG, Habits, HeadSetting
-from workbench.speculation.drafters.running import Target
+from workbench.speculation.drafters.running import Guesses, Target
 from workbench.speculation.runs import prices
 
 Counts = NDArray[np.int64]
@@ -104,12 +104,13 @@ def _shrunk(
 def replay(
     transcript: Transcript,
     familiar: Counts,
+    known: Guesses | None,
     setting: HeadSetting,
     target: Target,
     partner: Steps | None,
 ) -> Steps:
     """`partner` is the replay of the setting's n-gram types by themselves, if it has any."""
-    drafted, accepted = _guesses(transcript, familiar, setting)
+    drafted, accepted = _guesses(transcript, familiar, known, setting)
     by_head = np.ones(len(familiar), bool)
     if partner is not None:
         theirs, held = _everywhere(partner, len(familiar))
@@ -131,7 +132,7 @@ def _walk(emitted: list[int]) -> Iterator[int]:
 
 
 def _guesses(
-    transcript: Transcript, familiar: Counts, setting: HeadSetting
+    transcript: Transcript, familiar: Counts, known: Guesses | None, setting: HeadSetting
 ) -> tuple[Counts, Counts]:
     """What the head would draft from each position of the answer, and how much of it would hold."""
     assert setting.habits is not None
@@ -147,10 +148,14 @@ def _guesses(
     positions = np.arange(n_max)
     tokens = np.minimum(np.arange(count)[:, None] + positions, count - 1)
     chances = odds[familiar[tokens], np.minimum(positions, odds.shape[1] - 1)]
-    accepted = np.cumprod(luck[tokens] < chances[..., RIGHT], axis=1).sum(axis=1)
-    end = np.arange(count), np.minimum(accepted, n_max - 1)
-    silent = luck[tokens[end]] >= 1 - chances[..., SILENT][end]
-    return np.minimum(n_max, accepted + np.where(silent, 0, wasted)), accepted
+    right, silent = luck[tokens] < chances[..., RIGHT], luck[tokens] >= 1 - chances[..., SILENT]
+    if known is not None:
+        confidence = known.confidence[tokens]
+        silent = np.where(np.isnan(confidence), silent, confidence < setting.settings["p_min"])
+        right = np.where(np.isnan(confidence), right, known.right[tokens] & ~silent)
+    accepted = np.cumprod(right, axis=1).sum(axis=1)
+    stops = silent[np.arange(count), np.minimum(accepted, n_max - 1)]
+    return np.minimum(n_max, accepted + np.where(stops, 0, wasted)), accepted
 
 
 def _everywhere(steps: Steps, count: int) -> tuple[Counts, Counts]:

@@ -40,7 +40,7 @@ def held(transcript: Transcript, tokenizer: Tokenizer) -> Transcript:
         return tuple(takewhile(lambda token: token not in transcript.end_tokens, ids))
 
     ids = until_end(tokenizer.encode(tokenizer.decode(until_end(transcript.answer))).tolist())
-    starts = (at for at in range(min(len(ids), _LATEST_START)) if _holding_to(ids[at:], tokenizer))
+    starts = (at for at in range(min(len(ids), _LATEST_START)) if holding_to(ids[at:], tokenizer))
     return transcript_part(replace(transcript, answer=ids), next(starts, len(ids)), len(ids))
 
 
@@ -51,7 +51,7 @@ def transcript_part(transcript: Transcript, start: int, end: int) -> Transcript:
     return replace(transcript, prompt=prompt, answer=answer, max_tokens=len(answer), spans=())
 
 
-def _holding_to(answer: tuple[int, ...], tokenizer: Tokenizer) -> dict[str, object]:
+def holding_to(answer: tuple[int, ...], tokenizer: Tokenizer) -> dict[str, object]:
     """The fields that force this answer, or none if it cannot be written as they need.
 
     Its first token poses as the tag that opens a thought, and the rest as the tag that the server
@@ -164,7 +164,7 @@ class Bench:
         """A request that has an answer is held to it."""
         fields = vars(self.sampling) | {"id_slot": -1}
         if request.answer:
-            fields |= _holding_to(request.answer, self.session.model.tokenizer)
+            fields |= holding_to(request.answer, self.session.model.tokenizer)
         return (server.trace if traced else server.complete)(
             request.prompt, request.max_tokens, **fields
         )

@@ -66,9 +66,11 @@ def _play_heads(
             start = np.flatnonzero(places["emitted"])
             counts = places["drafted"][start], places["accepted"][start]
             ngrams[partner] = head_replay.Steps(start + 1, *counts, np.zeros(len(start), bool))
+        guesses = target.guesses.get(transcript, {})
         for head, (_, scores, places) in zip(heads, players, strict=True):
             assert head.habits is not None
-            steps = head_replay.replay(transcript, familiar, head, target, ngrams.get(head.partner))
+            known, theirs = guesses.get(head.draft), ngrams.get(head.partner)
+            steps = head_replay.replay(transcript, familiar, known, head, target, theirs)
             model_ms, head_ms = head_replay.costs_ms(transcript, steps, head, target)
             drafting, count = head.habits.cost * head_ms, len(steps.start)
             sums = np.count_nonzero(steps.drafted), steps.drafted.sum(), steps.accepted.sum()
