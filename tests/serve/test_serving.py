@@ -49,6 +49,16 @@ def test_drafts_reach_past_the_sizes_that_do_not_pay():
     assert np.median(server.passes[-10:]) > 20
 
 
+def test_dear_short_drafts_do_not_rule_out_long_ones():
+    """As measured for SmolLM2 360M on an AMD EPYC with AVX-512."""
+    costs = VerifyCurve.of("1:16,2:38,3:49,7:80,8:63,16:95,33:172,65:297 ms").pass_ms[0]
+    server, chance = SimulatedServer(lambda tokens, _: costs[tokens - 1]), random.Random(0)
+    phrases = [words(2, seed) for seed in range(6)]
+    prose = [token for at in range(30) for token in (*chance.choice(phrases), at + 2)]
+    server.speedup([Transcript((1,), len(prose), answer=tuple(prose))])
+    assert server.speedup([Transcript(words(96, 9), 96, answer=words(96, 9))]) > 2.2
+
+
 def test_costs_follow_the_depth():
     server = SimulatedServer(lambda tokens, depth: 10 + (tokens - 1) * (11 if depth > 2000 else 1))
     deep, shallow = (

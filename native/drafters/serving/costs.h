@@ -45,12 +45,13 @@ typedef struct {
     double amounts[4 + RISE_COUNT + DEPTH_COUNT];
 } step_terms;
 
+/* The rises are loose, since a dear second token says little of what the tenth costs. */
 static inline double first_variance(int term) {
     double deviation = term == LEVEL    ? 10
                        : term == RESIZE ? 0.03
-                       : term == STEEP  ? 0.8
-                       : term == RISES  ? 0.15
-                       : term < DEEPER  ? 0.08
+                       : term == STEEP  ? 0.6
+                       : term == RISES  ? 0.3
+                       : term < DEEPER  ? 0.2
                        : term < OWN     ? 0.1
                                         : 0.04;
     return deviation * deviation;
