@@ -3,7 +3,7 @@
     python -m data.make.serve_study STUDY MODEL ANSWERS FOLDER [OPTIONS]
     python -m data.make.serve_study report
 
-STUDY is `read`, and then `ngram`, `draft` or `crowd`; or `memory` or `start`.
+STUDY is `read` and then `single`, for one client; `crowd`, for four; or `memory` or `start`.
 ANSWERS holds Spec-Bench's `spec-bench-question.jsonl` (hemingkx/Spec-Bench at fd2c1cd7) and
 SWE-agent's demonstration `tool-use.traj` (SWE-agent/SWE-agent at 3ea751c0). Each prompt is read
 once, and the model's state after it is kept in FOLDER for every server to start from. Rows are
@@ -37,6 +37,7 @@ from workbench.serve import build
 
 ROWS = paths.DATA / "recorded" / "serve.csv"
 SHORT_KINDS = ("conversation", "translation", "qa", "math_reasoning")
+WITH_DRAFT_MODEL = "adaptive,draft-simple"
 _LAST_OF_MT_BENCH, _AGENT_CALLS = 160, 6
 # In characters. Reading long prompts would take most of the time on a CPU.
 _LONGEST_TEXT = {"summarization": 2000, "rag": 2900}
@@ -124,16 +125,15 @@ def served(
 
 def arms(given: argparse.Namespace) -> dict[str, str]:
     """Each server's flags, by its name in the table."""
-    if given.study == "draft":
-        fixed = f"{_draft_model(given)} --spec-draft-n-max"
-        lengths = {f"draft-simple {length}": f"{fixed} {length}" for length in given.lengths}
-        return lengths | {"adaptive,draft-simple": f"{_draft_model(given)} --spec-type adaptive"}
-    stock = {}
+    found = {"none": "", "adaptive": "--spec-type adaptive"}
     for name in given.stock:
         family, *values = name.split()
         settings = {key: int(value) for key, value in (pair.split("=") for pair in values)}
-        stock[name] = wb.drafter(family, **settings).server_flags
-    return {"none": "", "adaptive": "--spec-type adaptive"} | stock | {"control": ""}
+        found[name] = wb.drafter(family, **settings).server_flags
+    if draft := _draft_model(given):
+        found[WITH_DRAFT_MODEL] = f"{draft} --spec-type adaptive"
+        found |= {f"draft-simple {n}": f"{draft} --spec-draft-n-max {n}" for n in given.lengths}
+    return found | {"control": ""}
 
 
 def _draft_model(given: argparse.Namespace) -> str:
@@ -197,7 +197,7 @@ def compare(given: argparse.Namespace) -> None:
                 kind = asked[0].kind if len(asked) == 1 else "four at once"
                 rows.append(about | {"workload": kind, "drafter": name, "repeat": number})
                 rows[-1] |= _counts(replies)
-                if name == "none" and given.study == "ngram":  # to replay other settings on
+                if name == "none" and given.study == "single":  # to replay other settings on
                     kept = given.folder / f"{given.model.stem}-{number}.json"
                     kept.write_text(json.dumps([kind, replies[0]["asked"], replies[0]["tokens"]]))
             _append(given.rows, rows)
@@ -264,24 +264,25 @@ def ratio(rows: pl.DataFrame, top: str, bottom: str) -> str:
 def report(path: Path) -> None:
     for (study, model), rows in pl.read_csv(path).group_by("study", "model", maintain_order=True):
         names = rows["drafter"].unique(maintain_order=True).to_list()
-        ours = next(name for name in names if name.startswith("adaptive"))
+        fixed = [name for name in names if name.startswith("draft-simple")]
+        others = [name for name in names if name not in (*fixed, "adaptive", WITH_DRAFT_MODEL)]
+        pairs = [("control", "none") if one == "control" else ("adaptive", one) for one in others]
+        pairs += [(WITH_DRAFT_MODEL, name) for name in [*fixed, "none"] if fixed]
         parts = {"all": rows} | {
             f"{column} {value}": part
             for column in ("temperature", "workload")
             for (value,), part in rows.group_by(column, maintain_order=True)
         }
         for label, part in parts.items():
-            counts = part.filter(drafter=ours).select(pl.len(), pl.sum("tokens")).row(0)
+            counts = part.filter(drafter="adaptive").select(pl.len(), pl.sum("tokens")).row(0)
             print(f"{study}, {model}, {label}: {counts[0]} requests, {counts[1]} tokens")
-            for name in names:
-                top, bottom = ("control", "none") if name == "control" else (ours, name)
-                if name != ours:
-                    print(f"    {top} / {bottom}: {ratio(part, top, bottom)}")
+            for top, bottom in pairs:
+                print(f"    {top} / {bottom}: {ratio(part, top, bottom)}")
 
 
 def main() -> None:
     studies = {"read": read_prompts, "memory": memory, "start": start}
-    studies |= dict.fromkeys(("ngram", "draft", "crowd"), compare)
+    studies |= dict.fromkeys(("single", "crowd"), compare)
     parser = argparse.ArgumentParser(usage=__doc__)
     parser.add_argument("study", choices=[*studies, "report"])
     for name in ("model", "answers", "folder"):

@@ -7,14 +7,13 @@ stopped, and run again for more. The benchmark is then written from all that FOL
 
 import argparse
 import json
-import math
 import re
 import time
 import tomllib
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 import polars as pl
@@ -123,10 +122,9 @@ def measure(options: argparse.Namespace) -> None:
     about |= {"chosen": row["label"], "promised": row["predicted_speedup"]}
     about |= {"engine": advice.curve.provenance.engine, "outcome": advice.decision.outcome}
     with (options.folder / f"{name} at {options.temperature}.jsonl").open("w") as file:
-        for rows in sweep(advice, arms_of(advice, options.rivals), options.tokens):
+        requests = sweep(advice, arms_of(advice, options.rivals), options.tokens)
+        for rows in islice(requests, options.requests):
             print(*(json.dumps(about | one) for one in rows), sep="\n", file=file, flush=True)
-            if time.monotonic() - began > options.seconds:
-                break
 
 
 def speedups(rows: pl.DataFrame) -> pl.DataFrame:
@@ -198,9 +196,7 @@ def main() -> None:
     parser.add_argument("--tokens", type=int, default=64)
     parser.add_argument("--prompts", type=int, default=3, help="Of each kind, for the advice.")
     parser.add_argument("--rivals", type=int, default=2)
-    parser.add_argument(
-        "--seconds", type=float, default=math.inf, help="Then it starts no request."
-    )
+    parser.add_argument("--requests", type=int, help="Of the sweep, with the kinds in turn.")
     parser.add_argument("-o", "--output", type=Path, default=OUTPUT)
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)

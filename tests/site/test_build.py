@@ -84,9 +84,10 @@ def test_a_table_that_cannot_tell_the_story_is_not_dropped_in_silence(tmp_path):
 
 def test_the_servers_gain_comes_from_its_file(tmp_path, monkeypatch):
     speeds = {"none": (10, 20), "control": (99, 99), "adaptive": (40, 20), "ngram-mod": (9, 50)}
+    speeds["draft-simple 3"] = (99, 99)
     rows = [
         {"workload": f"w{at}", "drafter": drafter, "tokens": 100, "ms": 100_000 / speed}
-        | {"machine": THEIRS, "model": "m", "temperature": 0, "study": "ngram", "repeat": 0}
+        | {"machine": THEIRS, "model": "m", "temperature": 0, "study": "single", "repeat": 0}
         for drafter, pair in speeds.items()
         for at, speed in enumerate(pair)
     ]

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 TYPE = "adaptive"
 _CURVE_VARIABLE = "WORKBENCH_CURVE"  # read by native/serve/open.c
-_LARGEST_PASS = 65
+_LARGEST_PASS = 65  # a draft of WB_SERVING_LONGEST, and the token before it
 
 
 def line(arguments: Sequence[str]) -> list[str]:

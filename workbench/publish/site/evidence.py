@@ -74,7 +74,7 @@ class Evidence:
     def _served(self) -> list[Facts]:
         """What `workbench serve` gained for each model, as all tokens over all time."""
         runs = pl.read_csv(SERVE, infer_schema_length=None).filter(
-            pl.col("study") == "ngram", pl.col("drafter") != "control"
+            pl.col("study") == "single", ~pl.col("drafter").str.contains("control|draft-simple")
         )
         runs = runs.with_columns(pl.col("workload").replace(_PLAIN_KINDS))
         speed, found = (pl.sum("tokens") / pl.sum("ms")).alias("tokens_per_s"), []

@@ -127,14 +127,14 @@ def with_guesses(
 
 
 def candidates(measured: list[HeadSetting], curve: VerifyCurve, *, combined: bool) -> list[Setting]:
-    """Every length up to twice the one that ran, alone and behind long copies from ngram-simple."""
+    """Passes up to twice the size that ran, alone and behind long copies from ngram-simple."""
     lengths = sorted({*range(1, min(9, curve.largest_batch)), *draft_lengths(curve)})
     shapes = product((4, 8, 12), near(draft_lengths(curve), 8, 24)) if combined else ()
     partners = [Setting.of("ngram-simple", n=n, m=m) for n, m in shapes if m >= n]
     return [
         HeadSetting.make(one.draft, length, one.settings["p_min"], partner, one.habits)
         for one, length, partner in product(measured, lengths, [None, *partners])
-        if length <= 2 * one.settings["n_max"]
+        if length + 1 <= 2 * (one.settings["n_max"] + 1)
     ]
 
 
