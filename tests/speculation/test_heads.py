@@ -65,7 +65,7 @@ def test_one_length_forecasts_the_others_on_other_text_whatever_the_machines_dri
         ["n_max=2 p_min=0", "n_max=1 p_min=0"],
         ["n_max=1 p_min=0", "n_max=2 p_min=0"],
     )
-    assert len(rows) == 6
+    assert len(rows) == 7
     for row in rows:
         real = really(other, 0).ms / really(other, forecast.setting(row).longest_draft).ms
         assert row["predicted_speedup"] == pytest.approx(real, rel=0.07)
