@@ -108,9 +108,7 @@ def with_guesses(
     """With what the draft models among these guess, on as many requests as there is time for."""
     assert target.curve is not None
     requests, guesses = in_turn(requests), {key: {**one} for key, one in target.guesses.items()}
-    reading_ms = prices.prompts_ms(requests, target.curve)
-    writing_ms = np.array([prices.plain_ms(one, target.curve).sum() for one in requests])
-    seconds = np.cumsum(writing_ms + (0 if reading_ms is None else reading_ms)) / 1000
+    seconds = prices.plain_seconds(requests, target.curve).cumsum()
     drafts = (one.draft for one in tried if isinstance(one, HeadSetting) and not one.draft.is_head)
     for draft in dict.fromkeys(drafts):
         share = _size_share(draft, bench)

@@ -38,7 +38,7 @@ def sample(
             continue
         enough = sum(len(one.answer) for one in kept.values()) >= sized(_ENOUGH, 0)
         allowed = budget.seconds * (1 if enough else _PATIENCE)
-        if kept and _seconds([*kept.values(), part], curve) > allowed:
+        if kept and prices.plain_seconds([*kept.values(), part], curve).sum() > allowed:
             break
         kept[at] = part
     return [kept[at] for at in sorted(kept)]
@@ -51,9 +51,3 @@ def _part(request: Transcript, tokens: int, place: int) -> Transcript:
         spread = (0.5 + place * 0.618) % 1  # Steps of the golden ratio cover 0 to 1 evenly.
         start = max(0, min(int(spread * len(request.answer)), len(request.answer) - tokens))
     return transcript_part(request, start, start + tokens)
-
-
-def _seconds(requests: list[Transcript], curve: VerifyCurve) -> float:
-    reading = prices.prompts_ms(requests, curve)
-    writing = sum(prices.plain_ms(one, curve).sum() for one in requests)
-    return float(writing + (0 if reading is None else reading.sum())) / 1000

@@ -48,6 +48,13 @@ def prompts_ms(requests: list[Transcript], curve: VerifyCurve) -> NDArray[np.flo
     return 1000 * np.array(unread) / curve.prompt_tokens_per_s
 
 
+def plain_seconds(requests: list[Transcript], curve: VerifyCurve) -> NDArray[np.float64]:
+    """What each request takes with no speculation, with its prompt where that is known."""
+    reading = prompts_ms(requests, curve)
+    writing = np.array([plain_ms(one, curve).sum() for one in requests])
+    return (writing + (0 if reading is None else reading)) / 1000
+
+
 def _cached(request: Transcript, before: Transcript, curve: VerifyCurve) -> int:
     new, old = np.asarray(request.prompt), np.append(before.prompt, before.answer)
     shared = int(np.append(new[: len(old)] != old[: len(new)], True).argmax())
